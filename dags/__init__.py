@@ -1,0 +1,1 @@
+"""Airflow DAGs: schedule and wiring only."""

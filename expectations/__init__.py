@@ -1,0 +1,1 @@
+"""Great Expectations: one suite a table, run before each write."""

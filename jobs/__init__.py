@@ -1,0 +1,1 @@
+"""The stages: DataFrame transforms under a thin read-check-write."""

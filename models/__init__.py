@@ -1,0 +1,1 @@
+"""PyTorch models, their trainer and their metrics. Arrow tables in, tensors out."""

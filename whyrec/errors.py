@@ -1,0 +1,17 @@
+"""The one exception that users see as a message rather than a stack trace."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class WhyrecError(Exception):
+    """A mistake in input, settings or order of commands, with a message that says how to fix it."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> WhyrecError:
+    """The error for a name that is not among `known`, with the nearest ones that are."""
+    names = sorted(known)
+    if nearest := get_close_matches(name, names):
+        return WhyrecError(f"Unknown {kind} {name!r}. Did you mean {' or '.join(nearest)}?")
+    listed = ", ".join(names[:12]) + (", …" if len(names) > 12 else "")
+    return WhyrecError(f"Unknown {kind} {name!r}. Known: {listed or 'none'}.")

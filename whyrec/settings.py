@@ -1,0 +1,192 @@
+"""Typed, frozen settings: defaults, then whyrec.toml, a dataset's own section, a preset, --set."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from whyrec.errors import WhyrecError, unknown
+
+DATASET_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+PAPER_PRESET = {"preset": "paper", "features": {"weighting": "paper", "cover_train": True}}
+
+
+class Section(BaseModel):
+    """A group of settings. An unknown key is an error that names the nearest one."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, Mapping) else ():
+            if key not in cls.model_fields:
+                raise unknown("setting", key, cls.model_fields)
+        return values
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            key = ".".join(map(str, first["loc"]))
+            raise WhyrecError(f"Setting {key} = {first['input']!r}: {first['msg']}.") from None
+
+
+class SparkSettings(Section):
+    master: str = "local[*]"
+    """Where Spark runs."""
+    memory: str = Field("4g", pattern=r"^[1-9][0-9]*[mg]$")
+    """The driver's heap."""
+    conf: dict[str, str | int | float | bool] = {}
+    """Further Spark properties, which win over whyrec's own."""
+
+
+class IngestSettings(Section):
+    encoding: str = "utf-8"
+    """The text encoding of the dumps."""
+
+
+class VocabularySettings(Section):
+    size: int = Field(40_000, ge=1)
+    """How many of the most frequent tokens are kept."""
+
+
+class FeatureSettings(Section):
+    seed: int = 0
+    """Seeds the split."""
+    k_core: int = Field(1, ge=1)
+    """Keep only users and items with this many examples."""
+    cover_train: bool = False
+    """Move rows so that every user and item is in train, at the cost of a stable split."""
+    weighting: Literal["signed", "paper"] = "signed"
+    """`paper` is CAESAR's Eq. 2 as printed: unsigned, with no support or shrinkage."""
+    min_support: int = Field(3, ge=1)
+    """A feature that fewer of a context's reviews praise has weight 0 there."""
+    shrinkage: float = Field(20.0, ge=0)
+    """The number of praising reviews at which a weight counts half."""
+    vocabulary: VocabularySettings = VocabularySettings()
+
+
+class TrainSettings(Section):
+    seed: int = Field(0, ge=0)
+    """Seeds initial weights and batch order."""
+    epochs: int = Field(40, ge=1)
+    """The most passes over the training examples."""
+    patience: int = Field(5, ge=1)
+    """Stop after this many epochs without a better validation loss."""
+    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:[0-9]+)?)$")
+    """`auto` takes a GPU when there is one."""
+    features_per_context: int = Field(100, ge=1)
+    """How many of a context's top-ranked features a model sees."""
+
+
+class ScoreSettings(Section):
+    k: int = Field(10, ge=1, le=1000)
+    """Recommendations stored for each user."""
+
+
+class Settings(Section):
+    """Everything that one dataset's stages need to know."""
+
+    home: Path
+    dataset: str
+    inputs: tuple[str, ...] = ()
+    """Files, folders or globs of dumps, relative to the workspace."""
+    models: tuple[str, ...] = Field(("caesar",), min_length=1)
+    """The models that `run` and the DAG train; the first is the default of `--model`."""
+    schedule: str = "0 0 * * *"
+    """When the DAG runs, as a cron expression in UTC."""
+    warehouse: str = "warehouse"
+    """The folder of the tables, relative to the workspace."""
+    tracking_uri: str | None = None
+    """An MLflow tracking server, in place of the workspace's SQLite store."""
+    preset: Literal["paper"] | None = None
+    """`paper` gives each paper's own equations and sizes."""
+    spark: SparkSettings = SparkSettings()
+    ingest: IngestSettings = IngestSettings()
+    features: FeatureSettings = FeatureSettings()
+    train: TrainSettings = TrainSettings()
+    score: ScoreSettings = ScoreSettings()
+    model: dict[str, dict[str, Any]] = {}
+    """Each model's own settings, by its name."""
+
+    def locate(self, place: str) -> str:
+        """A path from the settings as an absolute one; a URI as it is."""
+        return place if "://" in place else str(self.home / Path(place).expanduser())
+
+
+def workspace() -> Path:
+    return Path(os.environ.get("WHYREC_HOME") or "whyrec-home").expanduser().resolve()
+
+
+def configured_datasets(home: Path) -> list[str]:
+    return list(_read_file(home)[1])
+
+
+def load(
+    dataset: str | None = None,
+    *,
+    home: Path | None = None,
+    preset: str | None = None,
+    overrides: Sequence[str] = (),
+) -> Settings:
+    """The settings of `dataset`, which may be left out where the workspace has only one."""
+    home = home or workspace()
+    shared, datasets = _read_file(home)
+    dataset = _only_dataset(home, list(datasets)) if dataset is None else dataset
+    if not DATASET_NAME.fullmatch(dataset):
+        raise WhyrecError(f"Dataset name {dataset!r}: use up to 64 letters, digits, - and _.")
+    stored = _merge(shared, datasets.get(dataset, {}))
+    given = reduce(_merge, map(_parse_override, overrides), {"preset": preset} if preset else {})
+    on_paper = _merge(stored, given).get("preset") == "paper"
+    layers = [stored, PAPER_PRESET if on_paper else {}, given, {"home": home, "dataset": dataset}]
+    return Settings.parse(reduce(_merge, layers))
+
+
+def _read_file(home: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The shared settings in whyrec.toml, and each dataset's own."""
+    path = home / "whyrec.toml"
+    try:
+        shared = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
+    except ValueError as error:
+        raise WhyrecError(f"{path}: {error}") from None
+    datasets = shared.pop("datasets", {})
+    if not isinstance(datasets, dict) or not all(isinstance(d, dict) for d in datasets.values()):
+        raise WhyrecError(f"{path}: give each dataset a section of its own, [datasets.NAME].")
+    return shared, datasets
+
+
+def _only_dataset(home: Path, configured: list[str]) -> str:
+    names = configured or sorted(folder.name for folder in home.glob("warehouse/[!.]*/"))
+    if len(names) > 1:
+        raise WhyrecError(f"Choose a dataset with --dataset: {', '.join(names)}.")
+    return names[0] if names else "default"
+
+
+def _parse_override(override: str) -> dict[str, Any]:
+    """`train.epochs=3` as nested dicts. A value that is not TOML is a bare string."""
+    key, equals, text = override.partition("=")
+    if not equals:
+        raise WhyrecError(f"--set {override}: expected KEY=VALUE, as in train.epochs=3.")
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = text
+    # Spark's property names have dots of their own.
+    *sections, name = key.strip().split(".", 2 if key.startswith("spark.conf.") else -1)
+    return reduce(lambda inner, section: {section: inner}, reversed(sections), {name: value})
+
+
+def _merge(base: dict[str, Any], update: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in update.items():
+        nested = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _merge(base[key], value) if nested else value
+    return merged

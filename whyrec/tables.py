@@ -1,0 +1,253 @@
+"""Every table, declared once. Its Delta schema, its suite and its page in the docs follow."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+TEXT, INT, LONG, FLOAT, BOOL = pa.string(), pa.int32(), pa.int64(), pa.float64(), pa.bool_()
+DATE, TIME = pa.date32(), pa.timestamp("us", "UTC")
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: pa.DataType
+    comment: str
+    nullable: bool = False
+    values: tuple[str | int, ...] = ()
+    between: tuple[float | None, float | None] | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    comment: str
+    key: tuple[str, ...]
+    columns: tuple[Column, ...]
+    partition: tuple[str, ...] = ()
+
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema(
+            pa.field(column.name, column.type, column.nullable, {"comment": column.comment})
+            for column in self.columns
+        )
+
+
+SNAPSHOT = Column("snapshot", TEXT, "The cutoff and a hash of the feature settings.")
+AS_OF = Column("as_of", DATE, "The cutoff: reviews written before this day, 00:00 UTC, count.")
+REVIEW_ID = Column("review_id", TEXT, "The dump's id, or a hash of user, item and date.")
+USER_ID = Column("user_id", TEXT, "The dump's id of the user.")
+ITEM_ID = Column("item_id", TEXT, "The dump's id of the item.")
+RATING = Column("rating", FLOAT, "Stars.", between=(1, 5))
+FEATURE = Column("feature", TEXT, "What is talked about, normalised.")
+MODEL = Column("model", TEXT, "The model's name, as in `--model`.")
+SOURCE_FILE = Column("source_file", TEXT, "The dump that it came from.")
+QUOTE = pa.struct({"review_id": TEXT, "feature": TEXT, "polarity": INT, "sentence": TEXT})
+
+FILES = Table(
+    "files",
+    "One row for each input file.",
+    key=("path",),
+    columns=(
+        Column("path", TEXT, "Where the file was read."),
+        Column("fingerprint", TEXT, "Changes when the file does."),
+        Column("status", TEXT, "What became of it."),
+    ),
+)
+
+REVIEWS = Table(
+    "reviews",
+    "One row for each review.",
+    key=("review_id",),
+    columns=(
+        REVIEW_ID,
+        Column("user_id", TEXT, "The dump's id of the user; null if anonymous.", nullable=True),
+        ITEM_ID,
+        RATING,
+        Column("title", TEXT, "The headline, as written.", nullable=True),
+        Column("text", TEXT, "The review, as written.", nullable=True),
+        Column("reviewed_at", TIME, "When it was written; null if undated.", nullable=True),
+        Column("context", pa.map_(TEXT, TEXT), "The review's own contexts, by category."),
+        SOURCE_FILE,
+        Column("ingested_at", TIME, "When this form of the review arrived."),
+    ),
+)
+
+ITEMS = Table(
+    "items",
+    "One row for each item that a dump describes.",
+    key=("item_id",),
+    columns=(
+        ITEM_ID,
+        Column("name", TEXT, "What people call it.", nullable=True),
+        Column("city", TEXT, "Becomes the `destination` context.", nullable=True),
+        Column("categories", pa.list_(TEXT), "The publisher's categories.", nullable=True),
+        Column("is_open", BOOL, "False for a closed business; null if unknown.", nullable=True),
+    ),
+)
+
+REJECTS = Table(
+    "rejects",
+    "One row for each bad record.",
+    key=(),
+    columns=(
+        SOURCE_FILE,
+        Column("record", TEXT, "The record as it stood in the file."),
+        Column("reason", TEXT, "Why it was rejected."),
+    ),
+)
+
+DOCUMENTS = Table(
+    "documents",
+    "One row for each review that `extract` has read.",
+    key=("review_id",),
+    columns=(
+        REVIEW_ID,
+        Column("text_hash", LONG, "A hash of the title and text that were read."),
+        Column("extractor", TEXT, "The version of the extractor that read them."),
+        Column("tokens", pa.list_(TEXT), "The text's words and punctuation, in lower case."),
+    ),
+)
+
+MENTIONS = Table(
+    "mentions",
+    "One row for each opinion about a feature.",
+    key=("review_id", "position"),
+    columns=(
+        REVIEW_ID,
+        Column("position", INT, "Its place among the review's mentions.", between=(0, None)),
+        Column("sentence", TEXT, "The sentence that holds it."),
+        Column("phrase", TEXT, "The feature as written."),
+        FEATURE,
+        Column("opinion", TEXT, "What is said of it, as written."),
+        Column("polarity", INT, "Negative, neutral or positive.", values=(-1, 0, 1)),
+    ),
+)
+
+_OBSERVED = (
+    ITEM_ID,
+    RATING,
+    Column("context", pa.map_(TEXT, TEXT), "The review's contexts and its item's destination."),
+    Column("features", pa.list_(TEXT), "The distinct features that the review mentions."),
+    Column("praised", pa.list_(TEXT), "The feature of each of its positive mentions."),
+)
+
+EXAMPLES = Table(
+    "examples",
+    "One row for each review that a snapshot's models learn from or are measured on.",
+    key=("snapshot", "review_id"),
+    partition=("snapshot",),
+    columns=(
+        SNAPSHOT,
+        AS_OF,
+        REVIEW_ID,
+        USER_ID,
+        *_OBSERVED,
+        Column("split", TEXT, "Its part of the data.", values=("train", "validation", "test")),
+    ),
+)
+
+ANONYMOUS_REVIEWS = Table(
+    "anonymous_reviews",
+    "One row for each review without a user: no example, but training evidence about its item.",
+    key=("snapshot", "review_id"),
+    partition=("snapshot",),
+    columns=(SNAPSHOT, AS_OF, REVIEW_ID, *_OBSERVED),
+)
+
+FEATURE_WEIGHTS = Table(
+    "feature_weights",
+    "One row for each feature that a context's training reviews praise.",
+    key=("snapshot", "category", "context", "feature"),
+    partition=("snapshot",),
+    columns=(
+        SNAPSHOT,
+        AS_OF,
+        Column("category", TEXT, "The kind of context, such as `companion`."),
+        Column("context", TEXT, "Its value, such as `business`."),
+        FEATURE,
+        Column("frequency", LONG, "Positive mentions in this context.", between=(1, None)),
+        Column("reviews", LONG, "The distinct reviews that hold them.", between=(1, None)),
+        Column("pmi", FLOAT, "CAESAR's Eq. 1.", between=(0, 1)),
+        Column("weight", FLOAT, "How particular it is to this context.", between=(-1, 1)),
+        Column("rank", INT, "Its place in this context, by weight.", between=(1, None)),
+        Column("is_distinctive", BOOL, "Whether this context praises it more, beyond chance."),
+    ),
+)
+
+VOCABULARY = Table(
+    "vocabulary",
+    "One row for each token that text models know.",
+    key=("snapshot", "token"),
+    partition=("snapshot",),
+    columns=(
+        SNAPSHOT,
+        AS_OF,
+        Column("token", TEXT, "A word, a punctuation mark or a multi-word concept."),
+        Column("reviews", LONG, "The training reviews that hold it.", between=(1, None)),
+        Column("is_concept", BOOL, "Whether it names something that reviews are about."),
+    ),
+)
+
+PREDICTIONS = Table(
+    "predictions",
+    "One row for each test example of each training run: the model's raw output.",
+    key=("run_id", "review_id"),
+    partition=("run_id",),
+    columns=(
+        Column("run_id", TEXT, "The MLflow run."),
+        SNAPSHOT,
+        MODEL,
+        REVIEW_ID,
+        USER_ID,
+        ITEM_ID,
+        RATING,
+        Column("predicted", FLOAT, "The predicted stars.", nullable=True, between=(1, 5)),
+        Column(
+            "item_rank",
+            INT,
+            "From a model that ranks: its place among the items not in the user's training rows.",
+            nullable=True,
+            between=(1, None),
+        ),
+        Column("features", pa.list_(TEXT), "The model's top five features.", nullable=True),
+        Column("explanation", TEXT, "The model's own words, unchecked.", nullable=True),
+    ),
+)
+
+CLAIMS = Table(
+    "claims",
+    "One row for each feature of an item that its reviews agree on: all that may be served.",
+    key=("item_id", "feature"),
+    columns=(
+        AS_OF,
+        ITEM_ID,
+        FEATURE,
+        Column("polarity", INT, "Whether they fault or praise it.", values=(-1, 1)),
+        Column("agreeing", LONG, "The distinct reviews that do.", between=(3, None)),
+        Column("mentioning", LONG, "The distinct reviews that mention it.", between=(3, None)),
+        Column("evidence", pa.list_(QUOTE), "A sentence from each of three agreeing reviews."),
+    ),
+)
+
+RECOMMENDATIONS = Table(
+    "recommendations",
+    "One row for each item that a model's champion recommends to a user.",
+    key=("model", "user_id", "rank"),
+    partition=("model",),
+    columns=(
+        MODEL,
+        USER_ID,
+        Column("rank", INT, "From 1, the best first.", between=(1, None)),
+        ITEM_ID,
+        Column("item_name", TEXT, "Null where no dump names the item.", nullable=True),
+        Column("score", FLOAT, "What the list is sorted by: the predicted stars.", between=(1, 5)),
+        Column("explanation", TEXT, "Why, in words that the evidence supports."),
+        Column("evidence", pa.list_(QUOTE), "The sentences behind the explanation's claims."),
+        Column("model_version", INT, "The registered version that scored it."),
+        AS_OF,
+    ),
+)
+
+TABLES = {table.name: table for table in list(globals().values()) if isinstance(table, Table)}

@@ -1,0 +1,96 @@
+"""A dataset's Delta tables through delta-rs: everything that needs no JVM."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pyarrow as pa
+from deltalake import DeltaTable, QueryBuilder, write_deltalake
+from deltalake.exceptions import DeltaError
+
+from whyrec.errors import WhyrecError
+from whyrec.settings import Settings
+from whyrec.tables import TABLES, Table
+
+# File statistics would copy the start of review texts into the log.
+PROPERTIES = {"delta.dataSkippingNumIndexedCols": "0"}
+
+
+@dataclass(frozen=True)
+class Warehouse:
+    root: str
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        return cls(f"{settings.locate(settings.warehouse).rstrip('/')}/{settings.dataset}")
+
+    def location(self, table: Table) -> str:
+        return f"{self.root}/{table.name}"
+
+    def exists(self, table: Table) -> bool:
+        return DeltaTable.is_deltatable(self.location(table))
+
+    def create(self, table: Table) -> str:
+        """Create `table`, empty, unless it exists. Returns its location."""
+        if not self.exists(table):
+            DeltaTable.create(
+                self.location(table),
+                table.schema,
+                mode="ignore",
+                partition_by=list(table.partition),
+                description=table.comment,
+                configuration=PROPERTIES,
+            )
+        return self.location(table)
+
+    def version(self, table: Table) -> int:
+        """The latest commit; 0, as when just created, for a table that does not exist."""
+        return self._open(table).version() if self.exists(table) else 0
+
+    def notes(self, table: Table) -> Iterator[tuple[int, dict[str, Any]]]:
+        """The version and note of each commit that carries one, the latest first."""
+        for commit in self._open(table).history() if self.exists(table) else ():
+            if note := json.loads(commit.get("userMetadata", "{}")):
+                yield commit["version"], note
+
+    def read(
+        self,
+        table: Table,
+        columns: Sequence[str] = (),
+        *,
+        version: int | None = None,
+        **among: Sequence[str],
+    ) -> pa.Table:
+        """The rows whose columns are `among` the given values, in the declared types."""
+        schema = pa.schema(map(table.schema.field, columns or table.schema.names))
+        if not self.exists(table) or not all(among.values()):
+            return schema.empty_table()
+        selected = ", ".join(f'"{name}"' for name in schema.names)
+        query = f"SELECT {selected} FROM t WHERE {_condition(among)}"
+        rows = QueryBuilder().register("t", self._open(table, version)).execute(query)
+        return pa.table(rows.read_all()).cast(schema)
+
+    def replace(self, table: Table, rows: pa.Table, **among: Sequence[str]) -> None:
+        """Put `rows` in place of those whose columns are `among` the values, in one commit."""
+        write_deltalake(self.create(table), rows, mode="overwrite", predicate=_condition(among))
+
+    def query(self, sql: str) -> pa.Table:
+        """Run a read-only query over the dataset's tables, by name."""
+        builder = QueryBuilder()
+        for table in filter(self.exists, TABLES.values()):
+            builder.register(table.name, self._open(table))
+        try:
+            return pa.table(builder.execute(sql).read_all())
+        except DeltaError as error:
+            raise WhyrecError(str(error)) from None
+
+    def _open(self, table: Table, version: int | None = None) -> DeltaTable:
+        return DeltaTable(self.location(table), version=version)
+
+
+def _condition(among: Mapping[str, Sequence[str]]) -> str:
+    def quoted(values: Sequence[str]) -> str:
+        return ", ".join("'{}'".format(value.replace("'", "''")) for value in values)
+
+    return " AND ".join(f'"{name}" IN ({quoted(among[name])})' for name in among) or "true"
