@@ -1,0 +1,132 @@
+"""From texts to what they say: (feature, opinion, polarity) mentions."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import torch
+from torch.nn import functional
+
+from whyrec.jobs.text.english import is_english
+from whyrec.jobs.text.features import normalise
+from whyrec.jobs.text.sentences import sentences, spelling, words
+from whyrec.jobs.text.weights import SHIPPED, Weights, load
+
+REVISION = 1  # Raise it when a change of code changes any mention or token.
+PASSAGE_WORDS = 300  # A longer text is read in parts, so that memory stays flat.
+BATCH_WORDS = 4000
+SPAN_FLOOR = 0.12
+
+
+class Mention(NamedTuple):
+    sentence: str
+    phrase: str
+    feature: str
+    opinion: str
+    polarity: int
+
+
+class _Passage(NamedTuple):
+    text: int
+    sentences: list[list[str]]
+
+
+class _Triplet(NamedTuple):
+    """Positions of words, last ones included."""
+
+    feature_first: int
+    feature_last: int
+    opinion_first: int
+    opinion_last: int
+    polarity: int
+
+    def overlaps(self, other: "_Triplet") -> bool:
+        return (
+            self.feature_first <= other.feature_last
+            and other.feature_first <= self.feature_last
+            and self.opinion_first <= other.opinion_last
+            and other.opinion_first <= self.opinion_last
+        )
+
+
+@cache
+def shipped() -> Weights:
+    return load(SHIPPED)
+
+
+@cache
+def extractor_version() -> str:
+    """Changes with the weights or with REVISION, and every review is then read again."""
+    return f"{REVISION}-{hashlib.sha256(SHIPPED.read_bytes()).hexdigest()[:8]}"
+
+
+def find_mentions(texts: Sequence[str], weights: Weights | None = None) -> list[list[Mention]]:
+    """Each text's mentions, in reading order. They depend on that text alone."""
+    weights = weights or shipped()
+    found: list[list[Mention]] = [[] for _ in texts]
+    for batch in _batches(texts):
+        sources = [(passage.text, written) for passage in batch for written in passage.sentences]
+        for number, triplets in sorted(_tag(batch, weights).items()):
+            text, written = sources[number]
+            found[text] += _mentions(written, sorted(triplets), weights)
+    return found
+
+
+def _batches(texts: Iterable[str]) -> Iterator[list[_Passage]]:
+    batch: list[_Passage] = []
+    in_batch = 0
+    for number, text in enumerate(texts):
+        in_passage = PASSAGE_WORDS
+        for written in map(words, sentences(text)):
+            if in_passage >= PASSAGE_WORDS:
+                if in_batch >= BATCH_WORDS:
+                    yield batch
+                    batch, in_batch = [], 0
+                batch.append(_Passage(number, []))
+                in_passage = 0
+            batch[-1].sentences.append(written)
+            in_passage += len(written)
+            in_batch += len(written)
+    if batch:
+        yield batch
+
+
+@torch.inference_mode()
+def _tag(batch: list[_Passage], weights: Weights) -> dict[int, list[_Triplet]]:
+    """The confident triplets of each sentence. Of two that overlap, the likelier stays."""
+    entries, sentence, passage = weights.lexicon.lay_out([part.sentences for part in batch])
+    vectors = functional.embedding_bag(entries, weights.vectors, mode="sum")
+    pairs, chances = weights.tagger(vectors, sentence, passage, SPAN_FLOOR)
+    confidence, label = chances.max(1)
+    order = confidence.argsort(descending=True, stable=True)
+    order = order[confidence[order] > weights.threshold]
+    home = sentence[pairs[order, 0]]
+    opening = torch.searchsorted(sentence.cummax(0).values, home)
+    rows = torch.column_stack([pairs[order] - opening[:, None], label[order] - 1])
+    kept: dict[int, list[_Triplet]] = {}
+    for number, triplet in zip(home.tolist(), map(_Triplet._make, rows.tolist()), strict=True):
+        others = kept.setdefault(number, [])
+        if not any(map(triplet.overlaps, others)):
+            others.append(triplet)
+    return kept
+
+
+def _mentions(written: list[str], triplets: list[_Triplet], weights: Weights) -> Iterator[Mention]:
+    if not is_english(list(map(spelling, written)), weights.lexicon.entries):
+        return
+    sentence = "".join(written)
+    for triplet in triplets:
+        phrase = _quote(written, triplet.feature_first, triplet.feature_last)
+        opinion = _quote(written, triplet.opinion_first, triplet.opinion_last)
+        if phrase != opinion and (feature := normalise(phrase)):
+            yield Mention(sentence, phrase, feature, opinion, triplet.polarity)
+
+
+def _quote(written: list[str], first: int, last: int) -> str:
+    """The words as written, with a contraction at either edge left whole."""
+    if first and spelling(written[first]) == "n't":
+        first -= 1
+    if last + 1 < len(written) and spelling(written[last + 1]) == "n't":
+        last += 1
+    return "".join(written[first : last + 1]).strip()
