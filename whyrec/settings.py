@@ -13,6 +13,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from whyrec.errors import WhyrecError, unknown
 
 DATASET_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+INPUT_COLUMNS = (
+    *("review_id", "user_id", "item_id", "rating", "title", "text", "reviewed_at", "stayed_at"),
+    *("companion", "name", "city", "categories", "is_open"),
+)
 PAPER_PRESET = {"preset": "paper", "features": {"weighting": "paper", "cover_train": True}}
 
 
@@ -51,11 +55,45 @@ class SparkSettings(Section):
 class IngestSettings(Section):
     encoding: str = "utf-8"
     """The text encoding of the dumps."""
+    columns: dict[str, str] = {}
+    """Where a table's unusual names go, as in `user_id = "Guest"`. A dot goes into an object."""
+    contexts: tuple[str, ...] = ()
+    """Columns that become context categories, under their own names in lower case."""
+    header: tuple[str, ...] = ()
+    """Column names for CSV files that have none."""
+    day_first: bool | None = None
+    """Whether 01/02/2024 is in February. Needed only where no other date in the file shows it."""
+    rating_scale: tuple[float, float] = (1, 5)
+    """The lowest and highest rating in the dumps. Another scale is stretched to 1 to 5."""
+    max_rejected: float = Field(0.5, ge=0, le=1)
+    """A file with a greater share of rejects is refused whole."""
+    check_drift: bool = True
+    """Refuse a file whose columns turned null, or whose scale shifted, against earlier files."""
+    max_quiet_nights: int | None = Field(None, ge=1)
+    """Fail when this many days have passed without new input."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for name in self.columns.keys() - set(INPUT_COLUMNS):
+            raise unknown("key of ingest.columns", name, INPUT_COLUMNS)
+        if self.rating_scale[0] >= self.rating_scale[1]:
+            raise WhyrecError("Setting ingest.rating_scale: give the lowest rating first.")
+        try:
+            "".encode(self.encoding)
+        except LookupError:
+            raise WhyrecError(f"Setting ingest.encoding: {self.encoding!r} is unknown.") from None
+        return self
 
 
 class VocabularySettings(Section):
     size: int = Field(40_000, ge=1)
     """How many of the most frequent tokens are kept."""
+    concepts: tuple[str, ...] = ()
+    """Your own concepts, such as `["pool", "front desk"]`, in place of the mined ones."""
+    min_concept_share: float = Field(0.005, ge=0, le=1)
+    """A mined concept is in at least this share of the training reviews."""
+    common_words: int = Field(100, ge=0)
+    """This many of the most frequent words are too common to be mined as concepts."""
 
 
 class FeatureSettings(Section):

@@ -43,6 +43,7 @@ RATING = Column("rating", FLOAT, "Stars.", between=(1, 5))
 FEATURE = Column("feature", TEXT, "What is talked about, normalised.")
 MODEL = Column("model", TEXT, "The model's name, as in `--model`.")
 SOURCE_FILE = Column("source_file", TEXT, "The dump that it came from.")
+CONTENT_HASH = Column("content_hash", LONG, "Differs between two forms of one record.")
 QUOTE = pa.struct({"review_id": TEXT, "feature": TEXT, "polarity": INT, "sentence": TEXT})
 
 FILES = Table(
@@ -51,8 +52,17 @@ FILES = Table(
     key=("path",),
     columns=(
         Column("path", TEXT, "Where the file was read."),
-        Column("fingerprint", TEXT, "Changes when the file does."),
-        Column("status", TEXT, "What became of it."),
+        Column("fingerprint", TEXT, "Its size and modification time."),
+        Column("settings", TEXT, "A hash of the settings that it was read with."),
+        Column("status", TEXT, "Its fate.", values=("ingested", "skipped", "refused", "removed")),
+        Column("layout", TEXT, "What it holds; empty if that is unknown."),
+        Column("note", TEXT, "Why it was refused, or what was skipped or rejected."),
+        Column("read", LONG, "Its records.", between=(0, None)),
+        Column("rejected", LONG, "Those of them in `rejects`.", between=(0, None)),
+        Column("profile", pa.map_(TEXT, LONG), "Its reviews, by filled column and by stars."),
+        Column("is_whole", BOOL, "False once the tables may hold rows that it no longer does."),
+        Column("modified_at", TIME, "When it last changed; of two files, the newer one wins."),
+        Column("ingested_at", TIME, "When it was last read."),
     ),
 )
 
@@ -71,7 +81,15 @@ REVIEWS = Table(
         Column("context", pa.map_(TEXT, TEXT), "The review's own contexts, by category."),
         SOURCE_FILE,
         Column("ingested_at", TIME, "When this form of the review arrived."),
+        CONTENT_HASH,
     ),
+)
+
+REVIEW_FORMS = Table(
+    "review_forms",
+    "One row for each file's form of a review that several files hold, for `ingest --remove`.",
+    key=("review_id", "source_file"),
+    columns=REVIEWS.columns,
 )
 
 ITEMS = Table(
@@ -87,14 +105,23 @@ ITEMS = Table(
     ),
 )
 
+ITEM_FORMS = Table(
+    "item_forms",
+    "One row for what each file says of an item; `items` is made from these.",
+    key=("item_id", "source_file"),
+    columns=(*ITEMS.columns, SOURCE_FILE, CONTENT_HASH),
+)
+
 REJECTS = Table(
     "rejects",
     "One row for each bad record.",
     key=(),
     columns=(
         SOURCE_FILE,
-        Column("record", TEXT, "The record as it stood in the file."),
+        Column("record", TEXT, "Its fields as JSON or, if it is broken, its text."),
         Column("reason", TEXT, "Why it was rejected."),
+        Column("detail", TEXT, "The value at fault.", nullable=True),
+        Column("user_id", TEXT, "Its author, where one could be read.", nullable=True),
     ),
 )
 
@@ -107,6 +134,7 @@ DOCUMENTS = Table(
         Column("text_hash", LONG, "A hash of the title and text that were read."),
         Column("extractor", TEXT, "The version of the extractor that read them."),
         Column("tokens", pa.list_(TEXT), "The text's words and punctuation, in lower case."),
+        Column("first_sentence", INT, "The first sentence's length in tokens.", between=(0, None)),
     ),
 )
 
@@ -216,18 +244,29 @@ PREDICTIONS = Table(
     ),
 )
 
-CLAIMS = Table(
-    "claims",
-    "One row for each feature of an item that its reviews agree on: all that may be served.",
-    key=("item_id", "feature"),
+CLAIM = pa.struct(
+    {
+        "feature": TEXT,
+        "polarity": INT,
+        "agreeing": LONG,
+        "mentioning": LONG,
+        "evidence": pa.list_(QUOTE),
+    }
+)
+
+ITEM_PROFILES = Table(
+    "item_profiles",
+    "One row for each reviewed item: all that a served explanation may say of it.",
+    key=("item_id",),
     columns=(
         AS_OF,
         ITEM_ID,
-        FEATURE,
-        Column("polarity", INT, "Whether they fault or praise it.", values=(-1, 1)),
-        Column("agreeing", LONG, "The distinct reviews that do.", between=(3, None)),
-        Column("mentioning", LONG, "The distinct reviews that mention it.", between=(3, None)),
-        Column("evidence", pa.list_(QUOTE), "A sentence from each of three agreeing reviews."),
+        Column("name", TEXT, "Null where no dump names the item.", nullable=True),
+        Column("destination", TEXT, "Where it is.", nullable=True),
+        Column("is_open", BOOL, "False for a business that is known to be closed."),
+        Column("reviews", LONG, "Its reviews before the cutoff.", between=(1, None)),
+        Column("mean_rating", FLOAT, "Their mean stars.", between=(1, 5)),
+        Column("claims", pa.list_(CLAIM), "The features that they agree on, most agreed first."),
     ),
 )
 

@@ -1,1 +1,1 @@
-"""Readers for the layouts that dumps come in."""
+"""Raw dumps to rows, without Spark: layouts are field mappings over a few shared readers."""

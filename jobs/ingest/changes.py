@@ -1,0 +1,92 @@
+"""The checked writes that a run leads to. One that would change nothing is left out."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from whyrec.jobs.store import Store
+from whyrec.tables import TEXT, TIME, Table
+
+Write = Callable[[], None]
+
+
+@dataclass
+class Changes:
+    """Collects a run's writes, so that every suite has passed before the first of them."""
+
+    store: Store
+    dropped: Collection[str]  # files whose earlier rows no longer count
+    modified_at: Mapping[str, datetime]
+    writes: list[Write] = field(default_factory=list)
+    outcomes: Counter[tuple[str, str]] = field(default_factory=Counter)  # by file and outcome
+
+    def has_rows(self, table: Table) -> bool:
+        return self.store.warehouse.version(table) > 0
+
+    def held(self, table: Table) -> DataFrame:
+        """A table as it is now. One that was never written costs no look at its log."""
+        if self.has_rows(table):
+            return self.store.read(table)
+        return self.store.spark.createDataFrame(table.schema.empty_table())
+
+    def is_dropped(self) -> Column:
+        return from_files(self.dropped)
+
+    def with_age(self, rows: DataFrame) -> DataFrame:
+        """Add when each row's file was modified."""
+        ages = {"source_file": pa.array(self.modified_at, TEXT)}
+        ages["modified_at"] = pa.array(self.modified_at.values(), TIME)
+        known = self.store.spark.createDataFrame(pa.table(ages))
+        return rows.join(F.broadcast(known), "source_file", "left")
+
+    def count(self, outcomes: DataFrame) -> None:
+        """Tally rows of a file and an outcome."""
+        for path, outcome, count in outcomes.groupBy(*outcomes.columns).count().collect():
+            self.outcomes[path, outcome] += count
+
+    def append(self, table: Table, rows: DataFrame) -> None:
+        self.writes.append(self.store.check(table, rows).append)
+
+    def merge(self, table: Table, rows: DataFrame, gone: DataFrame) -> None:
+        """Insert or update `rows` and delete the keys of `gone`, in one commit."""
+        checked = self.store.check(table, rows).rows
+        deleted = gone.select(*table.key, F.lit(True).alias("is_gone"))
+        source = checked.unionByName(deleted, allowMissingColumns=True).alias("new")
+        same_key = " AND ".join(f"old.{name} = new.{name}" for name in table.key)
+        columns: dict[str, str | Column] = {name: f"new.{name}" for name in table.schema.names}
+        merge = self.store.delta(table).alias("old").merge(source, same_key)
+        merge = merge.whenMatchedDelete("new.is_gone").whenMatchedUpdate(set=columns)
+        self.writes.append(merge.whenNotMatchedInsert("new.is_gone IS NULL", columns).execute)
+
+    def replace(self, table: Table, rows: DataFrame) -> None:
+        checked = self.store.check(table, rows)
+        if not self.has_rows(table) or _differ(checked.rows, self.held(table)):
+            self.writes.append(checked.replace)
+
+    def commit(self) -> None:
+        for write in self.writes:
+            write()
+
+
+def from_files(paths: Collection[str]) -> Column:
+    return F.col("source_file").isin(list(paths)) if paths else F.lit(False)
+
+
+def content_hash(columns: Sequence[str | Column]) -> Column:
+    """xxhash64 passes over nulls, which would make a title alone equal to the same text alone."""
+    return F.xxhash64(*(part for column in columns for part in (column, F.isnull(column))))
+
+
+def _differ(one: DataFrame, other: DataFrame) -> bool:
+    def signed(rows: DataFrame, sign: int) -> DataFrame:
+        return rows.select(content_hash(one.columns).alias("row"), F.lit(sign).alias("sign"))
+
+    balances = (
+        signed(one, 1).union(signed(other, -1)).groupBy("row").agg(F.sum("sign").alias("sum"))
+    )
+    return not balances.where(F.col("sum") != 0).isEmpty()

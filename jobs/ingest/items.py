@@ -1,0 +1,53 @@
+"""`items` from what each file says: every column from the newest file that fills it."""
+
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from whyrec.jobs.ingest.changes import Changes, content_hash
+from whyrec.jobs.sources.places import spellings
+from whyrec.jobs.sources.rows import ITEM
+from whyrec.jobs.store import materialise
+from whyrec.tables import ITEM_FORMS, ITEMS, TEXT
+
+
+def arrivals(parsed: DataFrame) -> DataFrame:
+    """One form for each item and file. `is_record` is false for an item that only reviews name."""
+    return (
+        parsed.where(F.col("kind").isin("item", "mention"))
+        .groupBy(*ITEM_FORMS.key)
+        .agg(*_latest(F.col("position")), F.bool_or(F.col("kind") == "item").alias("is_record"))
+        .withColumn("content_hash", content_hash(ITEM))
+    )
+
+
+def settle(changes: Changes, new: DataFrame) -> None:
+    new, old = materialise(new), changes.held(ITEM_FORMS)
+    changes.count(_outcomes(new.where("is_record"), old))
+    kept = old.where(~changes.is_dropped()).join(new, list(ITEM_FORMS.key), "left_anti")
+    forms = materialise(kept.unionByName(new.drop("is_record")))
+    age = F.struct("modified_at", "source_file")
+    items = changes.with_age(forms).groupBy("item_id").agg(*_latest(age))
+    changes.replace(ITEMS, _with_one_spelling(items, forms))
+    changes.replace(ITEM_FORMS, forms)
+
+
+def _latest(order: Column) -> list[Column]:
+    return [F.max_by(name, F.when(F.col(name).isNotNull(), order)).alias(name) for name in ITEM[1:]]
+
+
+def _outcomes(new: DataFrame, old: DataFrame) -> DataFrame:
+    """A form that no file held updates its item; one form of an unknown item adds it."""
+    unseen = new.join(old, ["item_id", "content_hash"], "left_anti")
+    known = old.select("item_id", F.lit(True).alias("is_known")).distinct()
+    is_first = F.row_number().over(Window.partitionBy("item_id").orderBy("source_file")) == 1
+    outcome = F.when(is_first, F.when(F.col("is_known"), "updated").otherwise("added"))
+    return unseen.join(known, "item_id", "left").select("source_file", outcome)
+
+
+def _with_one_spelling(items: DataFrame, forms: DataFrame) -> DataFrame:
+    written = dict(forms.where(F.col("city").isNotNull()).groupBy("city").count().collect())
+    chosen = spellings(written)
+    columns = {"city": pa.array(chosen, TEXT), "spelling": pa.array(chosen.values(), TEXT)}
+    table = F.broadcast(items.sparkSession.createDataFrame(pa.table(columns)))
+    return items.join(table, "city", "left").withColumn("city", F.col("spelling"))

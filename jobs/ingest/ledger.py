@@ -1,0 +1,205 @@
+"""The `files` table: which files need reading, and what became of each."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Self
+
+import pyarrow as pa
+from deltalake import write_deltalake
+
+from whyrec.errors import WhyrecError
+from whyrec.expectations.feeds import drift
+from whyrec.expectations.validation import validate
+from whyrec.jobs.sources.inputs import Input
+from whyrec.jobs.sources.parsing import Summary
+from whyrec.jobs.sources.records import Reason
+from whyrec.jobs.sources.rows import printable
+from whyrec.settings import IngestSettings
+from whyrec.tables import FILES
+from whyrec.warehouse import Warehouse
+
+_HINTS = {
+    Reason.WRONG_BYTES: "see ingest.encoding",
+    Reason.OFF_SCALE: "see ingest.rating_scale",
+}
+
+
+@dataclass(frozen=True)
+class FileReport:
+    """What one run did with one file: read = added + updated + repeated + rejected."""
+
+    path: str
+    layout: str
+    status: str
+    read: int = 0
+    added: int = 0
+    updated: int = 0
+    repeated: int = 0
+    rejected: int = 0
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A row of `files`."""
+
+    path: str
+    fingerprint: str
+    settings: str
+    status: str
+    layout: str
+    note: str
+    read: int
+    rejected: int
+    profile: dict[str, int]
+    is_whole: bool
+    modified_at: datetime
+    ingested_at: datetime
+
+    def unchanged(self) -> FileReport:
+        if self.status == "skipped":
+            return FileReport(self.path, self.layout, "skipped", note=self.note)
+        note = "" if self.status == "ingested" else f"{self.status} earlier: {self.note}"
+        return FileReport(self.path, self.layout, "unchanged", note=note)
+
+    def removed(self) -> Self:
+        note = "name it, or change it, to ingest it again"
+        return replace(self, status="removed", note=note, read=0, rejected=0, profile={})
+
+    def report(self, added: int, updated: int) -> FileReport:
+        counts = (self.read, added, updated, self.read - added - updated - self.rejected)
+        return FileReport(self.path, self.layout, self.status, *counts, self.rejected, self.note)
+
+
+class Ledger:
+    def __init__(self, warehouse: Warehouse, settings: IngestSettings) -> None:
+        self._warehouse, self._settings = warehouse, settings
+        rows = warehouse.read(FILES).to_pylist(maps_as_pydicts="strict")
+        self.entries = {row["path"]: Entry(**row) for row in rows}
+        self.now = datetime.now(UTC)
+        self._histories: dict[str, Counter[str]] = {}
+        for entry in self.entries.values():
+            self._histories.setdefault(entry.layout, Counter()).update(entry.profile)
+
+    def is_due(self, file: Input) -> bool:
+        entry = self.entries.get(file.path)
+        if entry is None or entry.fingerprint != file.fingerprint:
+            return True
+        if entry.status == "removed":
+            return file.is_named
+        return entry.settings != self._stamp(entry.status)
+
+    def is_reinterpreted(self, file: Input) -> bool:
+        """Whether only the settings are new, so that the file's new rows can replace its old."""
+        entry = self.entries.get(file.path)
+        return entry is not None and entry.fingerprint == file.fingerprint and entry.is_whole
+
+    def judge(self, file: Input, summary: Summary) -> Entry:
+        layout = ", ".join(dict.fromkeys(summary.layouts))
+        if refusal := self._refusal(layout, summary):
+            return self._refused(file, layout, refusal, summary.may_pass)
+        status = "ingested" if layout or summary.read else "skipped"
+        return Entry(
+            path=file.path,
+            fingerprint=file.fingerprint,
+            settings=self._stamp(status),
+            status=status,
+            layout=layout,
+            note=printable(self._note(file, summary)),
+            read=summary.read,
+            rejected=summary.reasons.total(),
+            profile=dict(summary.profile),
+            is_whole=True,
+            modified_at=file.modified_at,
+            ingested_at=self.now,
+        )
+
+    def save(self, entries: Iterable[Entry], forgotten: Iterable[str] = ()) -> None:
+        self.entries |= {entry.path: entry for entry in entries}
+        for path in forgotten:
+            self.entries.pop(path, None)
+        rows = pa.Table.from_pylist(list(map(asdict, self.entries.values())), FILES.schema)
+        validate(FILES, rows.to_pandas())
+        write_deltalake(self._warehouse.create(FILES), rows, mode="overwrite")
+
+    def check_freshness(self) -> None:
+        """Days count, not runs: a retry, or a run by hand, is not another quiet night."""
+        limit = self._settings.max_quiet_nights
+        arrivals = [e.ingested_at for e in self.entries.values() if e.status == "ingested"]
+        if (
+            limit
+            and arrivals
+            and (nights := (self.now.date() - max(arrivals).date()).days) >= limit
+        ):
+            raise WhyrecError(
+                f"No new input for {nights} nights, and ingest.max_quiet_nights is {limit}."
+            )
+
+    def _refusal(self, layout: str, summary: Summary) -> str | None:
+        rejected = summary.reasons.total()
+        if summary.refusals:
+            return summary.refusals[0]
+        if rejected > self._settings.max_rejected * summary.read:
+            return f"{rejected:,} of its {summary.read:,} records are bad: {_reasons(summary)}"
+        history = self._histories.get(layout, Counter())
+        if self._settings.check_drift and (change := drift(summary.profile, history)):
+            return f"{change}. If that is right, set ingest.check_drift=false"
+        return None
+
+    def _refused(self, file: Input, layout: str, refusal: str, may_pass: bool) -> Entry:
+        """What an earlier version of the file brought stays, and so do its age and its profile."""
+        blank = Entry(file.path, "", "", "", "", "", 0, 0, {}, True, file.modified_at, self.now)
+        earlier = self.entries.get(file.path, blank)
+        return replace(
+            earlier,
+            fingerprint="" if may_pass else file.fingerprint,
+            settings=self._stamp("refused"),
+            status="refused",
+            layout=earlier.layout if earlier.profile else layout,
+            note=printable(refusal),
+            read=0,
+            rejected=0,
+            is_whole=earlier.is_whole
+            and (earlier.fingerprint == file.fingerprint or not earlier.read),
+            ingested_at=self.now,
+        )
+
+    def _note(self, file: Input, summary: Summary) -> str:
+        notes = []
+        if summary.skipped:
+            notes.append(("skipped " if summary.layouts else "") + ", ".join(summary.skipped))
+        elif not summary.read:
+            notes.append("no records")
+        if summary.reasons:
+            notes.append(f"rejected {_reasons(summary)}")
+        earlier = self.entries.get(file.path)
+        if earlier and earlier.fingerprint == file.fingerprint and not earlier.is_whole:
+            notes.append("rows read under earlier settings are kept; --remove drops them")
+        return "; ".join(notes)
+
+    def _stamp(self, status: str) -> str:
+        """A file is read again when its rows may differ; a refused one when the verdict may."""
+        terms = self._settings.model_dump(exclude={"max_quiet_nights"})
+        if status == "refused":
+            terms["whyrec"] = version("whyrec")
+        else:
+            del terms["max_rejected"], terms["check_drift"]
+        return hashlib.sha256(json.dumps(terms, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def _reasons(summary: Summary) -> str:
+    def explained(reason: Reason, count: int) -> str:
+        example = summary.examples.get(reason)
+        asides = [
+            aside for aside in (example and f"such as {example}", _HINTS.get(reason)) if aside
+        ]
+        return f"{count:,} for {reason}" + (f" ({'; '.join(asides)})" if asides else "")
+
+    return ", ".join(
+        explained(Reason(name), count) for name, count in summary.reasons.most_common()
+    )

@@ -1,0 +1,35 @@
+"""Parses files in Spark's workers, once, and keeps the rows there."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from whyrec.jobs.sources import inputs, rows
+from whyrec.jobs.sources.parsing import Summary, Tasks
+from whyrec.jobs.store import Store
+
+
+@contextmanager
+def parse(
+    store: Store, files: Sequence[inputs.Input], today: date
+) -> Iterator[tuple[DataFrame, dict[str, Summary]]]:
+    """Every row of the files, of any kind, and each file's summary."""
+    spark, settings = store.spark, store.settings.ingest
+    tasks = inputs.plan(files, spark.sparkContext.defaultParallelism, settings.encoding)
+    numbers = spark.range(len(tasks), numPartitions=len(tasks))
+    # Cached by column: most of what follows reads only ids.
+    parsed = numbers.mapInArrow(
+        Tasks(tasks, settings, today), from_arrow_schema(rows.SCHEMA)
+    ).cache()
+    try:
+        summaries = {file.path: Summary() for file in files}
+        found = parsed.where(F.col("kind") == "summary").select("position", "source_file", "record")
+        for _, path, encoded in sorted(found.collect()):
+            summaries[path].add(encoded)
+        yield parsed, summaries
+    finally:
+        parsed.unpersist()

@@ -1,0 +1,110 @@
+"""Reads what is new and writes what changed. `files` is written last, so a crash costs a rerun."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from whyrec.errors import WhyrecError
+from whyrec.jobs.ingest import items, reading, reviews
+from whyrec.jobs.ingest.changes import Changes, from_files
+from whyrec.jobs.ingest.ledger import Entry, FileReport, Ledger
+from whyrec.jobs.sources import inputs, rows
+from whyrec.jobs.store import Store
+from whyrec.tables import ITEM_FORMS, ITEMS, REJECTS, REVIEWS
+
+
+def ingest(store: Store, paths: Sequence[str]) -> list[FileReport]:
+    """Ingest the new and changed files among `paths`, which are files, folders or globs."""
+    files = inputs.find(paths)
+    ledger = Ledger(store.warehouse, store.settings.ingest)
+    due = list(filter(ledger.is_due, files))
+    reports = _ingest(store, ledger, due) if due else {}
+    if not any(report.status in ("ingested", "refused") for report in reports.values()):
+        ledger.check_freshness()
+    return [reports.get(file.path) or ledger.entries[file.path].unchanged() for file in files]
+
+
+def remove(store: Store, paths: Sequence[str]) -> list[FileReport]:
+    """Undo files, which need not exist any more: the tables hold what the other files do."""
+    ledger = Ledger(store.warehouse, store.settings.ingest)
+    removed = sorted({file for path in paths for file in _ingested(store, ledger, path)})
+    changes = Changes(store, removed, {path: e.modified_at for path, e in ledger.entries.items()})
+    _settle(changes, store.spark.createDataFrame(rows.SCHEMA.empty_table()), Counter(), removed)
+    changes.commit()
+
+    # A file that is left in a watched folder must not come back tonight. A whole folder may.
+    single = [path for path in paths if not Path(path).is_dir()]
+    barred = {file for path in single for file in inputs.matching(path, ledger.entries)}
+    entries = {path: ledger.entries[path] for path in removed if path in ledger.entries}
+    markers = [entries[path].removed() for path in barred if Path(path).exists()]
+    ledger.save(markers, forgotten=set(removed) - {marker.path for marker in markers})
+    return [_removal(path, entries.get(path), changes.outcomes) for path in removed]
+
+
+def _ingest(store: Store, ledger: Ledger, files: Sequence[inputs.Input]) -> dict[str, FileReport]:
+    with reading.parse(store, files, ledger.now.date()) as (parsed, summaries):
+        entries = {file.path: ledger.judge(file, summaries[file.path]) for file in files}
+        taken = [file for file in files if entries[file.path].status != "refused"]
+        paths = {file.path for file in taken}
+        parsed = parsed.where(~from_files(entries.keys() - paths))
+        changes = Changes(
+            store,
+            dropped=[file.path for file in taken if ledger.is_reinterpreted(file)],
+            modified_at={path: e.modified_at for path, e in (ledger.entries | entries).items()},
+        )
+        kinds = sum((summaries[path].kinds for path in paths), Counter[str]())
+        _settle(changes, parsed, kinds, paths)
+        for path in _outlived(changes, parsed, paths & ledger.entries.keys() - {*changes.dropped}):
+            entries[path] = replace(entries[path], is_whole=False)
+        changes.commit()
+    for table in (REVIEWS, ITEMS, REJECTS):
+        store.warehouse.create(table)
+    ledger.save(entries.values())
+    counts = changes.outcomes
+    return {p: e.report(counts[p, "added"], counts[p, "updated"]) for p, e in entries.items()}
+
+
+def _settle(
+    changes: Changes, parsed: DataFrame, kinds: Counter[str], paths: Collection[str]
+) -> None:
+    """Each step is skipped where it has nothing to do: a Spark job costs half a second."""
+    if kinds["review"] or changes.dropped:
+        reviews.settle(changes, reviews.arrivals(parsed))
+    if kinds["item"] or kinds["mention"] or (changes.dropped and changes.has_rows(ITEMS)):
+        items.settle(changes, items.arrivals(parsed))
+    stale = changes.store.warehouse.read(REJECTS, ["source_file"], source_file=list(paths))
+    if kinds["reject"] or len(stale):
+        new = parsed.where(F.col("kind") == "reject").select(*REJECTS.schema.names)
+        changes.replace(REJECTS, changes.held(REJECTS).where(~from_files(paths)).unionByName(new))
+
+
+def _outlived(changes: Changes, parsed: DataFrame, reread: Collection[str]) -> list[str]:
+    """The files that no longer hold every review and item that they once brought."""
+    if not reread:
+        return []
+    key = [F.coalesce("review_id", "item_id").alias("id"), F.col("source_file")]
+    old = reviews.stored(changes).unionByName(changes.held(ITEM_FORMS), allowMissingColumns=True)
+    gone = old.where(from_files(reread)).select(key).subtract(parsed.select(key))
+    return [path for (path,) in gone.select("source_file").distinct().collect()]
+
+
+def _ingested(store: Store, ledger: Ledger, path: str) -> list[str]:
+    if found := inputs.matching(path, ledger.entries):
+        return found
+    # A run that crashed has written rows, but not yet `files`.
+    sources = store.read(REVIEWS).select("source_file").distinct().collect()
+    if found := inputs.matching(path, [source for (source,) in sources]):
+        return found
+    raise WhyrecError(f"Nothing was ingested from {path}. The `files` table lists what was.")
+
+
+def _removal(path: str, entry: Entry | None, counts: Mapping[tuple[str, str], int]) -> FileReport:
+    note = (
+        f"{counts[path, 'deleted']:,} reviews deleted, "
+        f"{counts[path, 'updated']:,} put back as other files have them"
+    )
+    return FileReport(path, entry.layout if entry else "", "removed", note=note)

@@ -1,0 +1,99 @@
+"""Records from CSV and its kin. The header is the first row that a layout knows."""
+
+import csv
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from whyrec.jobs.sources.layout import Layout
+from whyrec.jobs.sources.records import BadFileError, Broken, Record
+from whyrec.jobs.sources.streams import MAX_RECORD_CHARACTERS, Text, check_size
+
+MAX_TITLE_LINES = 30
+_DELIMITERS = ",\t;|"
+
+
+@dataclass(frozen=True)
+class Table:
+    names: Sequence[str]
+    delimiter: str
+    first_line: int
+    quoted: bool
+
+    def read(self, text: Text) -> Iterator[Record | Broken]:
+        names, width = list(self.names), len(self.names)
+        for cells, raw in self._rows(text):
+            if cells == names or not any(map(str.strip, cells)):
+                continue
+            if len(cells) >= width and not any(cells[width:]):
+                yield dict(zip(names, cells, strict=False))
+            elif len(cells) < width and not raw.endswith("\n"):
+                raise BadFileError("it is cut short: its last row is not whole")
+            else:
+                yield Broken(raw.rstrip("\n"), f"{len(cells)} cells under {width} column names")
+
+    def _rows(self, text: Text) -> Iterator[tuple[list[str], str]]:
+        """Each row's cells, and its text."""
+        lines = islice(text, self.first_line, None)
+        if not self.quoted:
+            yield from ((line.rstrip("\n").split(self.delimiter), line) for line in lines)
+            return
+        taken: list[str] = []
+        reader = _reader(_noting(lines, taken), self.delimiter, strict=True)
+        while True:
+            try:
+                cells = next(reader)
+            except StopIteration:
+                return
+            except csv.Error as error:
+                cells = self._unquoted(taken, error)
+            yield cells, "".join(taken)
+            taken.clear()
+
+    def _unquoted(self, lines: list[str], error: csv.Error) -> list[str]:
+        """The cells of a row whose quotes turn out to be part of its text."""
+        if len(lines) == 1 and "end of data" not in str(error):
+            return lines[0].rstrip("\n").split(self.delimiter)
+        # Where the row should have ended is anyone's guess, and so is every row after it.
+        raise BadFileError(
+            f"it is cut short, or a quote is not closed in the row that starts {lines[0][:60]!a}"
+        )
+
+
+def find_table(
+    head: str, layout_of: Callable[[Sequence[str]], Layout | None], names: Sequence[str] = ()
+) -> Table | None:
+    """The table that text starts with. `names` are the columns of a file that has no header."""
+    lines = head.split("\n")[: MAX_TITLE_LINES + 1]
+    rows = [
+        (number, delimiter, next(_reader(iter([line]), delimiter), []))
+        for number, line in enumerate(lines)
+        for delimiter in _DELIMITERS
+    ]
+    for number, delimiter, cells in rows:
+        if layout := layout_of(cells):
+            return Table(_without_blank_tail(cells), delimiter, number + 1, layout.quoted)
+    fits = (Table(names, by, at, True) for at, by, cells in rows if len(cells) == len(names) > 1)
+    return next(fits, None)
+
+
+def _without_blank_tail(names: list[str]) -> list[str]:
+    while not names[-1].strip():
+        names.pop()
+    if twice := next((name for name in names if name.strip() and names.count(name) > 1), None):
+        raise BadFileError(f"two columns are named {twice!a}")
+    return names
+
+
+def _reader(lines: Iterator[str], delimiter: str, strict: bool = False) -> Iterator[list[str]]:
+    csv.field_size_limit(MAX_RECORD_CHARACTERS)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _noting(lines: Iterator[str], taken: list[str]) -> Iterator[str]:
+    size = 0
+    for line in lines:
+        size = size + len(line) if taken else len(line)
+        check_size(size)
+        taken.append(line)
+        yield line

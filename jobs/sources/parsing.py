@@ -1,0 +1,228 @@
+"""A piece of a file to a stream of rows, and a summary that says whether they may be used."""
+
+import errno
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from functools import partial
+from itertools import chain
+from pathlib import Path, PurePath
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from whyrec.jobs.sources import amazon, catalog, delimited, json_records, rows, tripadvisor
+from whyrec.jobs.sources.dates import Dates
+from whyrec.jobs.sources.layout import Layout
+from whyrec.jobs.sources.records import BadFileError, Broken, Reason, Record
+from whyrec.jobs.sources.streams import DAMAGE, Text, members
+from whyrec.settings import IngestSettings
+
+BATCH_RECORDS = 5_000
+BATCH_CHARACTERS = 4_000_000
+_DOCUMENT = re.compile(r"(readme|licen[cs]e)\b.*|.*\.(pdf|md|jpe?g|png)", re.IGNORECASE)
+_FAULTS = (BadFileError, RecursionError, OSError, UnicodeError, pa.ArrowInvalid, *DAMAGE)
+
+Records = list[Record | Broken]
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A whole file or, of a big file of JSON lines, the bytes from `start` to `end`."""
+
+    path: str
+    start: int
+    end: int
+    is_whole: bool = True
+
+
+@dataclass(frozen=True)
+class Tasks:
+    """What Spark's workers run: turns the numbers of tasks into the rows of their pieces."""
+
+    pieces: Sequence[Sequence[Piece]]
+    settings: IngestSettings
+    today: date
+
+    def __call__(self, numbers: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for number in chain.from_iterable(batch.column(0).to_pylist() for batch in numbers):
+            for piece in self.pieces[number]:
+                yield from Parser(piece, self.settings, self.today)
+
+
+@dataclass
+class Summary:
+    """What was found in a piece or, once its pieces are added up, in a file."""
+
+    read: int = 0
+    layouts: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)
+    may_pass: bool = False  # the refusal is the system's fault, not the file's
+    examples: dict[str, str] = field(default_factory=dict)  # a value at fault for each reason
+    kinds: Counter[str] = field(default_factory=Counter)
+    reasons: Counter[str] = field(default_factory=Counter)
+    profile: Counter[str] = field(default_factory=Counter)
+
+    def add(self, encoded: str) -> None:
+        piece = json.loads(encoded)
+        self.examples = piece.pop("examples") | self.examples
+        self.may_pass |= piece.pop("may_pass")
+        for name, value in piece.items():
+            more = Counter(value) if isinstance(value, dict) else value
+            setattr(self, name, getattr(self, name) + more)
+
+
+class Parser:
+    """Parses one piece. A refusal comes last, in the summary: rows before it must be dropped."""
+
+    def __init__(self, piece: Piece, settings: IngestSettings, today: date) -> None:
+        self._piece, self._settings, self._today = piece, settings, today
+        self._layout_of = partial(catalog.layout_of, known=catalog.layouts(settings))
+        self._summary = Summary()
+        self._position = piece.start  # a piece has fewer rows than bytes, so they stay in order
+
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
+        name = ""
+        try:
+            with self._open() as source:
+                for name, stream in members(source):
+                    yield from self._member(name, stream)
+                    name = ""
+        except _FAULTS as error:
+            where = f"in {name}, " if name else ""
+            self._summary.refusals.append(where + _explain(error))
+            self._summary.may_pass = _is_system_fault(error)
+        self._summary.profile["off scale"] = self._summary.reasons[Reason.OFF_SCALE]
+        yield from self._rows("summary", {"record": pa.array([json.dumps(vars(self._summary))])})
+
+    def _open(self) -> io.IOBase:
+        piece = self._piece
+        if piece.is_whole:
+            return Path(piece.path).open("rb", buffering=0)
+        return pa.OSFile(piece.path).get_stream(piece.start, piece.end - piece.start)
+
+    def _member(self, name: str, stream: io.BufferedReader) -> Iterator[pa.RecordBatch]:
+        file_name = PurePath(name or self._piece.path).name
+        if stream.peek().startswith(b"%PDF") or _DOCUMENT.fullmatch(file_name):
+            return self._skip(name, "a document")
+        dates, layout = Dates(self._settings.day_first, self._today), None
+        for batch in self._batches(stream, file_name):
+            records = [record for record in batch if isinstance(record, dict)]
+            layout = layout or self._recognise(records)
+            if layout and layout.holds == "nothing":
+                return self._skip(name, layout.name)
+            self._summary.read += len(batch)
+            if len(records) < len(batch):
+                yield from self._rejects(rows.broken([r for r in batch if isinstance(r, Broken)]))
+            if layout and records:
+                yield from self._convert(rows.Batch(records, layout), layout, dates)
+        return None
+
+    def _batches(self, stream: io.BufferedReader, file_name: str) -> Iterator[Records]:
+        if stream.peek().startswith(b"PAR1"):
+            batches = pq.ParquetFile(stream).iter_batches(BATCH_RECORDS, use_threads=False)
+            return (batch.to_pylist(maps_as_pydicts="lossy") for batch in batches)
+        text = Text(stream, self._settings.encoding)
+        return _batched(self._records(text, file_name), text)
+
+    def _records(self, text: Text, file_name: str) -> Iterable[Record | Broken]:
+        head = text.head
+        if not self._piece.is_whole or json_records.is_lines(head):
+            return json_records.read_lines(text)
+        if json_records.is_documents(head):
+            return json_records.read_documents(text)
+        for blocks in (amazon.BLOCKS, tripadvisor.BLOCKS):
+            if blocks.mark.search(head):
+                return blocks.read(text, file_name)
+        if table := delimited.find_table(head, self._layout_of, self._settings.header):
+            return table.read(text)
+        if any(not line.isspace() for line in text):
+            raise _unknown(head)
+        return []
+
+    def _recognise(self, records: list[Record]) -> Layout | None:
+        names = list(dict.fromkeys(chain.from_iterable(records)))
+        layout = self._layout_of(names)
+        if records and not layout:
+            raise _unknown(", ".join(names))
+        if layout and layout.holds != "nothing":
+            self._summary.layouts.append(layout.name)
+        return layout
+
+    def _convert(self, batch: rows.Batch, layout: Layout, dates: Dates) -> Iterator[pa.RecordBatch]:
+        if layout.holds == "items":
+            yield from self._rows("item", batch.items())
+        else:
+            reviews, mentions = batch.reviews(dates, self._settings.rating_scale)
+            self._summary.profile.update(rows.profile(reviews))
+            yield from self._rows("review", reviews)
+            yield from self._rows("mention", mentions)
+        yield from self._rejects(batch.rejects())
+
+    def _rejects(self, rejects: rows.Arrays) -> Iterator[pa.RecordBatch]:
+        for reason, detail in zip(
+            rejects["reason"].to_pylist(), rejects["detail"].to_pylist(), strict=True
+        ):
+            self._summary.reasons[reason] += 1
+            self._summary.examples.setdefault(reason, detail)
+        return self._rows("reject", rejects)
+
+    def _skip(self, name: str, what: str) -> None:
+        self._summary.skipped.append(f"{name} ({what})" if name else what)
+
+    def _rows(self, kind: str, arrays: rows.Arrays) -> Iterator[pa.RecordBatch]:
+        if size := max(map(len, arrays.values()), default=0):
+            start, self._position = self._position, self._position + size
+            self._summary.kinds[kind] += size
+            arrays = arrays | {
+                "kind": pa.repeat(kind, size),
+                "source_file": pa.repeat(self._piece.path, size),
+                "position": pa.arange(start, start + size),
+            }
+            columns = [
+                arrays[f.name] if f.name in arrays else pa.nulls(size, f.type) for f in rows.SCHEMA
+            ]
+            yield pa.record_batch(columns, schema=rows.SCHEMA)
+
+
+def _batched(records: Iterable[Record | Broken], text: Text) -> Iterator[Records]:
+    batch: Records = []
+    limit = BATCH_CHARACTERS
+    for record in records:
+        batch.append(record)
+        if text.characters_read > limit or len(batch) == BATCH_RECORDS:
+            yield batch
+            batch, limit = [], text.characters_read + BATCH_CHARACTERS
+    yield batch
+
+
+def _unknown(start: str) -> BadFileError:
+    if "\0" in start:
+        return BadFileError("it is not text, or needs ingest.encoding, such as utf-16")
+    first_line = start.strip().partition("\n")[0]
+    return BadFileError(
+        f"it has no known layout: it starts with {first_line[:200]!r}. Reviews "
+        "need an item, a rating, and a user or a text: name their columns in ingest.columns, or "
+        "all the columns of a file without a header in ingest.header"
+    )
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, BadFileError):
+        return str(error)
+    if isinstance(error, RecursionError):
+        return "a record is nested too deeply"
+    if isinstance(error, UnicodeError):
+        return f"it is not in the encoding of ingest.encoding: {error}"
+    return (
+        f"it {'cannot be read' if _is_system_fault(error) else 'is cut short or damaged'}: {error}"
+    )
+
+
+def _is_system_fault(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)

@@ -1,0 +1,106 @@
+"""A file's bytes as streams: through compression and archives, then as text within limits."""
+
+import bz2
+import gzip
+import io
+import lzma
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from functools import partial
+from pathlib import PurePath
+from typing import Any
+
+from whyrec.jobs.sources.records import BadFileError
+
+MAX_RECORD_CHARACTERS = 16_000_000
+MAX_WRAPPINGS = 5
+HEAD_BYTES = 1 << 16
+DAMAGE = (
+    EOFError,
+    gzip.BadGzipFile,
+    lzma.LZMAError,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+_DECOMPRESSORS = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+_UNFINISHED = (".part", ".partial", ".crdownload", ".tmp")
+
+
+def is_ignored(name: str) -> bool:
+    """Whether a file or folder is hidden, or still being written."""
+    return name.startswith((".", "~$", "__MACOSX")) or name.endswith(_UNFINISHED)
+
+
+def members(source: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, io.BufferedReader]]:
+    """Each plain file in a binary stream, by its name in the archive ("" outside one)."""
+    if depth > MAX_WRAPPINGS:
+        raise BadFileError(f"it is compressed or archived more than {MAX_WRAPPINGS} times over")
+    stream = io.BufferedReader(source, HEAD_BYTES)
+    head = stream.peek()
+    decompress = next(
+        (use for magic, use in _DECOMPRESSORS.items() if head.startswith(magic)), None
+    )
+    if decompress:
+        yield from members(decompress(stream), name, depth + 1)
+    elif head.startswith(b"PK\3\4") or head[257:263] in (b"ustar\0", b"ustar "):
+        for inner, content in (_unzip if head.startswith(b"PK\3\4") else _untar)(stream):
+            if not any(map(is_ignored, PurePath(inner).parts)):
+                yield from members(content, inner, depth + 1)
+    else:
+        yield name, stream
+
+
+def _unzip(stream: io.BufferedReader) -> Iterator[tuple[str, Any]]:
+    with zipfile.ZipFile(stream) as archive:
+        if "[Content_Types].xml" in archive.namelist():
+            raise BadFileError("it is an Office document: save the sheet as CSV")
+        for member in archive.infolist():
+            if not member.is_dir():
+                try:
+                    yield member.filename, archive.open(member)
+                except RuntimeError as error:  # a password, or a method that Python lacks
+                    raise BadFileError(f"it cannot be unzipped: {error}") from error
+
+
+def _untar(stream: io.BufferedReader) -> Iterator[tuple[str, Any]]:
+    with tarfile.open(fileobj=stream, mode="r:") as archive:
+        for member in archive:
+            if member.isfile():
+                yield member.name, archive.extractfile(member)
+    # tarfile takes a cut between two members for the end, where a whole archive has more zeros.
+    if not sum(map(len, iter(partial(stream.read, HEAD_BYTES), b""))):
+        raise EOFError("the archive has no end")
+
+
+class Text:
+    """A stream as text with "\\n" for line ends.
+
+    A byte that the encoding forbids becomes a lone surrogate, which no table accepts: it costs
+    the one record that needs it, and is named there.
+    """
+
+    def __init__(self, stream: io.BufferedReader, encoding: str) -> None:
+        self.characters_read = 0
+        head = stream.peek().decode(encoding, "replace").removeprefix("\ufeff")
+        self.head = head.replace("\r\n", "\n").replace("\r", "\n")
+        self._stream = io.TextIOWrapper(stream, encoding, "surrogateescape")
+
+    def read(self, size: int) -> str:
+        chunk = self._stream.read(size)
+        self.characters_read += len(chunk)
+        return chunk
+
+    def __iter__(self) -> Iterator[str]:
+        for line in iter(partial(self._stream.readline, MAX_RECORD_CHARACTERS + 1), ""):
+            check_size(len(line))
+            self.characters_read += len(line)
+            yield line.removeprefix("\ufeff")  # files joined with `cat` have a mark at each seam
+
+
+def check_size(characters: int) -> None:
+    if characters > MAX_RECORD_CHARACTERS:
+        raise BadFileError(f"a record is longer than {MAX_RECORD_CHARACTERS:,} characters")
