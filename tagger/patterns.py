@@ -57,7 +57,6 @@ def generated(count: int, rng: random.Random) -> Iterator[Labelled]:
         text = pattern.format(f=features[0], g=features[1], o=said)
         if patterns is NEGATED:
             polarity = -polarity
-            opinion = opinion if domain == "restaurants" else said  # Each domain's convention.
         named = features[: 1 + ("{g}" in pattern)] if patterns in (ASSERTED, NEGATED) else []
         triplets = [Triplet(*_find(f, text), *_find(opinion, text), polarity) for f in named]
         yield Labelled(domain, text, triplets)

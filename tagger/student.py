@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, compress
 from typing import NamedTuple
 
 import torch
@@ -11,14 +12,17 @@ from torch.nn import functional
 
 from tagger.examples import Example
 from tagger.optimise import optimise
-from tagger.teacher import FLOOR, WIDTH, Teacher, read, relate
-from whyrec.jobs.text.lexicon import ENDING, Lexicon
+from tagger.teacher import FLOOR, STATE, Teacher, read, relate
+from whyrec.jobs.text.lexicon import ENDING, Layout, Lexicon
 from whyrec.jobs.text.weights import Weights
-from whyrec.models.tagger import Tagger
+from whyrec.models.tagger import Head, Spans, Tagger
 
+WIDTH = 96
+IMITATION = 0.3
 MIN_COUNT = 5
 FREE_VECTORS = 8000  # Rarer words get their vector from the teacher's alone.
 BATCH_WORDS = 1500
+UNPUNCTUATED = 0.08
 ALONE = 0.3  # The share of passages whose sentences are shown without their neighbours.
 
 
@@ -51,52 +55,96 @@ def describe(lexicon: Lexicon, teacher: Teacher) -> Tensor:
     return torch.cat([inputs, (states - states.mean(0)) / states.std()], 1)
 
 
+class Exercise(NamedTuple):
+    """A batch of passages with the teacher's verdicts, at positions that skip the gaps."""
+
+    layout: Layout
+    states: Tensor
+    starts: Tensor
+    lengths: Tensor  # For each likely start, P(start and length).
+    spans: Spans
+    relations: Tensor
+
+
+@torch.no_grad()
+def _exercise(batch: Sequence[Lesson], lexicon: Lexicon, judge: Head) -> Exercise:
+    layout = lexicon.lay_out([lesson.sentences for lesson in batch])
+    sentence = layout.sentence[layout.sentence >= 0]
+    states = torch.cat([lesson.states for lesson in batch]).float()
+    starts = judge.starts(states).sigmoid()
+    first, kind = (starts > FLOOR).nonzero(as_tuple=True)
+    lengths = judge.lengths(states, sentence, first, kind).exp() * starts[first, kind, None]
+    spans, log_chance = judge.propose(states, sentence, FLOOR)
+    relations = judge.relate(states, sentence, spans, log_chance)[1].softmax(-1)
+    return Exercise(layout, states.half(), starts, lengths, spans, relations)
+
+
+def exercises(
+    lessons: Sequence[Lesson], lexicon: Lexicon, judge: Head, rng: random.Random
+) -> Iterator[Exercise]:
+    batch: list[Lesson] = []
+    for lesson in rng.sample(lessons, len(lessons)):
+        shown = _unpunctuated(lesson) if rng.random() < UNPUNCTUATED else lesson
+        batch += _apart(shown) if rng.random() < ALONE else [shown]
+        if sum(len(part.states) for part in batch) >= BATCH_WORDS:
+            yield _exercise(batch, lexicon, judge)
+            batch = []
+
+
+def _unpunctuated(lesson: Lesson) -> Lesson:
+    """The student loses the commas and full stops that the teacher had to go by."""
+    kept = [
+        [not i or word not in ",.;!" for i, word in enumerate(words)] for words in lesson.sentences
+    ]
+    sentences = [list(compress(*pair)) for pair in zip(lesson.sentences, kept, strict=True)]
+    return Lesson(sentences, lesson.states[torch.tensor(list(chain.from_iterable(kept)))])
+
+
+def _apart(lesson: Lesson) -> list[Lesson]:
+    parts = lesson.states.split(list(map(len, lesson.sentences)))
+    return [Lesson([words], states) for words, states in zip(lesson.sentences, parts, strict=True)]
+
+
 class Student(nn.Module):
     """The tagger, with word vectors that are a learnt function of the teacher's."""
 
-    def __init__(self, lexicon: Lexicon, descriptions: Tensor, teacher: Teacher) -> None:
+    def __init__(self, lexicon: Lexicon, descriptions: Tensor) -> None:
         super().__init__()
-        self.lexicon, self.descriptions = lexicon, descriptions
-        self.judge = teacher.head.requires_grad_(False)
+        self.lexicon, self.descriptions = lexicon, descriptions.bfloat16()
         self.project = nn.Sequential(
-            nn.Linear(descriptions.shape[1], 3 * WIDTH), nn.GELU(), nn.Linear(3 * WIDTH, WIDTH)
+            nn.Linear(descriptions.shape[1], 256), nn.GELU(), nn.Linear(256, WIDTH)
         )
         self.free = nn.Parameter(torch.zeros(FREE_VECTORS, WIDTH))
         self.tagger = Tagger(WIDTH)
-        self.imitate = nn.Linear(WIDTH, WIDTH)
+        self.imitate = nn.Linear(WIDTH, STATE)
 
+    @torch.autocast("cpu", torch.bfloat16)
     def vectors(self, entries: Tensor) -> Tensor:
         free = functional.embedding(entries.clamp(max=FREE_VECTORS - 1), self.free)
-        projected: Tensor = self.project(self.descriptions[entries]).float()
+        projected: Tensor = self.project(functional.embedding(entries, self.descriptions))
         return (projected + free * (entries < FREE_VECTORS)[:, None]) * (entries > 0)[:, None]
 
-    def loss(self, batch: Sequence[Lesson]) -> Tensor:
-        entries, sentence, passage = self.lexicon.lay_out([lesson.sentences for lesson in batch])
-        distinct, index = entries.unique(return_inverse=True)
+    def _encode(self, layout: Layout) -> Tensor:
+        distinct, index = layout.entries.unique(return_inverse=True)
         padded = functional.pad(distinct, (0, -len(distinct) % 128))  # Fewer kernels to compile.
+        vectors = functional.embedding_bag(index, self.vectors(padded), mode="sum").bfloat16()
         with torch.autocast("cpu", torch.bfloat16):
-            vectors = functional.embedding(index, self.vectors(padded)).sum(1)
-            states = self.tagger.encoder(vectors, sentence, passage).float()
-        words = (sentence >= 0).nonzero()[:, 0]
-        target = torch.cat([lesson.states for lesson in batch]).float()
-        return self._disagreement(states.index_select(0, words), target, sentence[words])
+            states: Tensor = self.tagger.encoder(vectors, layout.sentence, layout.passage)
+        return states.float()
 
-    def _disagreement(self, states: Tensor, target: Tensor, sentence: Tensor) -> Tensor:
+    def loss(self, exercise: Exercise) -> Tensor:
         """Cross-entropy with each of the teacher's verdicts, and the distance to its states."""
-        head, judge = self.tagger.head, self.judge
-        starts = judge.starts(target).sigmoid()
-        first, kind = (starts > FLOOR).nonzero(as_tuple=True)
-        lengths = judge.lengths(target, sentence, first, kind).exp() * starts[first, kind, None]
-        spans, log_chance = judge.propose(target, sentence, FLOOR)
-        relations = judge.relate(target, sentence, spans, log_chance)[1].softmax(-1)
-        verdicts = (
-            functional.binary_cross_entropy_with_logits(
-                head.starts(states), starts, reduction="sum"
-            )
-            - (lengths * head.lengths(states, sentence, first, kind)).sum()
-            - (relations * relate(head, states, sentence, spans)[1].log_softmax(-1)).sum()
+        head, words = self.tagger.head, (exercise.layout.sentence >= 0).nonzero()[:, 0]
+        states = self._encode(exercise.layout).index_select(0, words)
+        sentence = exercise.layout.sentence[words]
+        starts = functional.binary_cross_entropy_with_logits(
+            head.starts(states), exercise.starts, reduction="sum"
         )
-        return verdicts / len(states) + 0.3 * functional.mse_loss(self.imitate(states), target)
+        lengths = head.lengths(states, sentence, *(exercise.starts > FLOOR).nonzero(as_tuple=True))
+        relations = relate(head, states, sentence, exercise.spans)[1].log_softmax(-1)
+        matched = (exercise.lengths * lengths).sum() + (exercise.relations * relations).sum()
+        distance = functional.mse_loss(self.imitate(states), exercise.states.float())
+        return (starts - matched) / len(states) + IMITATION * distance
 
     @torch.no_grad()
     def weights(self, threshold: float) -> Weights:
@@ -104,30 +152,7 @@ class Student(nn.Module):
         return Weights(self.lexicon, vectors, self.tagger.eval(), threshold)
 
 
-def distil(student: Student, lessons: Sequence[Lesson], epochs: int, rng: random.Random) -> None:
-    batches = [batch for _ in range(epochs) for batch in _batches(lessons, rng)]
-    learnt = [parameter for parameter in student.parameters() if parameter.requires_grad]
-    optimise(
-        [{"params": learnt, "lr": 2e-3, "weight_decay": 0.02}],
-        batches,
-        lambda batch: student.loss(
-            [part for lesson, alone in batch for part in _shown(lesson, alone)]
-        ),
-    )
-
-
-def _batches(lessons: Sequence[Lesson], rng: random.Random) -> Iterator[list[tuple[Lesson, bool]]]:
-    batch, size = [], 0
-    for lesson in rng.sample(lessons, len(lessons)):
-        batch.append((lesson, rng.random() < ALONE))
-        size += len(lesson.states)
-        if size >= BATCH_WORDS:
-            yield batch
-            batch, size = [], 0
-
-
-def _shown(lesson: Lesson, alone: bool) -> list[Lesson]:
-    if not alone:
-        return [lesson]
-    parts = lesson.states.split(list(map(len, lesson.sentences)))
-    return [Lesson([words], states) for words, states in zip(lesson.sentences, parts, strict=True)]
+def distil(student: Student, course: Sequence[Exercise], epochs: int, rng: random.Random) -> None:
+    batches = [exercise for _ in range(epochs) for exercise in rng.sample(course, len(course))]
+    group = {"params": list(student.parameters()), "lr": 2e-3, "weight_decay": 0.02}
+    optimise([group], batches, student.loss)

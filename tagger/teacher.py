@@ -16,7 +16,7 @@ from tagger.optimise import optimise
 from whyrec.models.tagger import UNRELATED, Head, Spans
 
 ENCODER = "intfloat/e5-small-v2"
-WIDTH = 128
+STATE = 128
 FROZEN_LAYERS = 2
 FLOOR = 0.05
 
@@ -32,8 +32,8 @@ class Teacher(nn.Module):
         self.encoder.encoder.layer[:FROZEN_LAYERS].requires_grad_(False)
         size = self.encoder.config.hidden_size
         self.domain = nn.Parameter(torch.zeros(len(DOMAINS), size))
-        self.narrow = nn.Sequential(nn.Dropout(0.1), nn.Linear(size, WIDTH), nn.LayerNorm(WIDTH))
-        self.head = Head(WIDTH, pointer=64, pair=192)
+        self.narrow = nn.Sequential(nn.Dropout(0.1), nn.Linear(size, STATE), nn.LayerNorm(STATE))
+        self.head = Head(STATE, pointer=64, pair=192)
         self.pieces = cache(self._pieces)
 
     def _pieces(self, word: str) -> list[int]:

@@ -3,6 +3,7 @@
 import argparse
 import random
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from statistics import mean
@@ -13,9 +14,9 @@ from tagger.corpora import DOMAINS, reviews
 from tagger.examples import Example, examples, run_together, score, stated
 from tagger.labels import Labelled, labelled
 from tagger.patterns import generated
-from tagger.student import Lesson, Student, choose_lexicon, describe, distil
+from tagger.student import Lesson, Student, choose_lexicon, describe, distil, exercises
 from tagger.teacher import Teacher, fine_tune, read
-from whyrec.jobs.text.english import is_english
+from whyrec.jobs.text.english import vote
 from whyrec.jobs.text.mentions import PASSAGE_WORDS, find_mentions
 from whyrec.jobs.text.sentences import sentences, spelling, words
 from whyrec.jobs.text.weights import SHIPPED, Weights, save
@@ -58,10 +59,12 @@ def _opening(source: Labelled, rng: random.Random) -> list[Example]:
 
 def english_words(data: Path, teacher: Teacher) -> Iterator[str]:
     known = teacher.tokenizer.get_vocab()
+    spell, votes = cache(spelling), cache(lambda word: vote(word, known))
     for text in (text for domain in DOMAINS for text in reviews(data, domain)):
-        spelt = list(map(spelling, words(text)))
-        if is_english(spelt, known):
-            yield from spelt
+        for sentence in sentences(text):
+            spelt = list(map(spell, words(sentence)))
+            if sum(map(votes, spelt)) > 0:
+                yield from spelt
 
 
 def held_out_scores(weights: Weights, held_out: Sequence[Labelled]) -> dict[str, float]:
@@ -92,8 +95,9 @@ def main() -> None:
     known = lessons(teacher, [*training, *generated(3000, rng)], rng)
     new = lessons(teacher, list(unlabelled(arguments.data, held_out, rng)), rng)
     lexicon = choose_lexicon(english_words(arguments.data, teacher), teacher)
-    student = Student(lexicon, describe(lexicon, teacher), teacher)
-    distil(student, 2 * known + new, STUDENT_EPOCHS, rng)
+    student = Student(lexicon, describe(lexicon, teacher))
+    course = list(exercises(2 * known + new, lexicon, teacher.head, rng))
+    distil(student, course, STUDENT_EPOCHS, rng)
 
     candidates = map(student.weights, THRESHOLDS)
     best = max(candidates, key=lambda weights: mean(held_out_scores(weights, held_out).values()))

@@ -19,7 +19,7 @@ FIRST = {
 
 
 def hold(store, reviews):
-    common = {"item_id": "i", "rating": 4.0, "context": [], "source_file": "f"}
+    common = {"item_id": "i", "rating": 4.0, "context": [], "source_file": "f", "content_hash": 0}
     rows = [
         {"review_id": key, "title": title, "text": text, "ingested_at": datetime.now(UTC), **common}
         for key, (title, text) in reviews.items()

@@ -10,13 +10,14 @@ from torch.nn import functional
 
 from whyrec.jobs.text.english import is_english
 from whyrec.jobs.text.features import normalise
-from whyrec.jobs.text.sentences import sentences, spelling, words
+from whyrec.jobs.text.sentences import sentences, words
 from whyrec.jobs.text.weights import SHIPPED, Weights, load
 
 REVISION = 1  # Raise it when a change of code changes any mention or token.
 PASSAGE_WORDS = 300  # A longer text is read in parts, so that memory stays flat.
 BATCH_WORDS = 4000
 SPAN_FLOOR = 0.12
+_NOT = tuple(f"{mark}{space}{t}" for mark in "'’`´" for space in ("", " ") for t in "tT")
 
 
 class Mention(NamedTuple):
@@ -69,7 +70,7 @@ def find_mentions(texts: Sequence[str], weights: Weights | None = None) -> list[
         sources = [(passage.text, written) for passage in batch for written in passage.sentences]
         for number, triplets in sorted(_tag(batch, weights).items()):
             text, written = sources[number]
-            found[text] += _mentions(written, sorted(triplets), weights)
+            found[text] += _mentions(written, sorted(triplets))
     return found
 
 
@@ -95,12 +96,13 @@ def _batches(texts: Iterable[str]) -> Iterator[list[_Passage]]:
 @torch.inference_mode()
 def _tag(batch: list[_Passage], weights: Weights) -> dict[int, list[_Triplet]]:
     """The confident triplets of each sentence. Of two that overlap, the likelier stays."""
-    entries, sentence, passage = weights.lexicon.lay_out([part.sentences for part in batch])
+    entries, sentence, passage, votes = weights.lexicon.lay_out([part.sentences for part in batch])
     vectors = functional.embedding_bag(entries, weights.vectors, mode="sum")
     pairs, chances = weights.tagger(vectors, sentence, passage, SPAN_FLOOR)
     confidence, label = chances.max(1)
     order = confidence.argsort(descending=True, stable=True)
-    order = order[confidence[order] > weights.threshold]
+    is_wanted = (confidence > weights.threshold) & is_english(votes, passage)[sentence[pairs[:, 0]]]
+    order = order[is_wanted[order]]
     home = sentence[pairs[order, 0]]
     opening = torch.searchsorted(sentence.cummax(0).values, home)
     rows = torch.column_stack([pairs[order] - opening[:, None], label[order] - 1])
@@ -112,9 +114,7 @@ def _tag(batch: list[_Passage], weights: Weights) -> dict[int, list[_Triplet]]:
     return kept
 
 
-def _mentions(written: list[str], triplets: list[_Triplet], weights: Weights) -> Iterator[Mention]:
-    if not is_english(list(map(spelling, written)), weights.lexicon.entries):
-        return
+def _mentions(written: list[str], triplets: list[_Triplet]) -> Iterator[Mention]:
     sentence = "".join(written)
     for triplet in triplets:
         phrase = _quote(written, triplet.feature_first, triplet.feature_last)
@@ -125,8 +125,8 @@ def _mentions(written: list[str], triplets: list[_Triplet], weights: Weights) ->
 
 def _quote(written: list[str], first: int, last: int) -> str:
     """The words as written, with a contraction at either edge left whole."""
-    if first and spelling(written[first]) == "n't":
+    if first and written[first].endswith(_NOT):
         first -= 1
-    if last + 1 < len(written) and spelling(written[last + 1]) == "n't":
+    if last + 1 < len(written) and written[last + 1].endswith(_NOT):
         last += 1
     return "".join(written[first : last + 1]).strip()

@@ -2,22 +2,21 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 
 MAX_SENTENCE_CHARACTERS = 600
 
+_NO_ABBREVIATION = r"(?<!\.[a-z]\.)(?<!\b(?:mr|ms|dr|st|mt|ft|vs|oz|lb)\.)(?<!\bmrs\.)"
 _BOUNDARY = re.compile(
-    r"""[.!?…。\n\r](?:
+    rf"""[.!?…。\n\r] {_NO_ABBREVIATION} (?:
         (?<=[\n\r。])
-      | (?<=[!?]) (?:\ ?[!?.])*+ (?:["”')]+(?!\w))?+ (?!\ ?[,)])
-      | (?<=[.…]) (?:\ {0,2}\.)*+ (?<![.…]\ )(?<=[.…]) (?=\ ?(?-i:[A-Z][a-z\ ]))
-            (?<!\b\w\.)(?<!\b(?:mr|ms|dr|st|mt|ft|vs)\.)(?<!\bmrs\.)
-      | (?<=\.) (?<!\.\.)(?<!\.\ \.)(?<!\.\ \ \.) (?!\ *\.) ["”')]*+ (?=\s)
-            (?<!\b[a-z]\.)(?<!\b(?:mr|ms|dr|st|mt|ft|vs|oz|lb)\.)(?<!\bmrs\.)(?<!\bapprox\.)
-            (?!(?<=\d\ \.)\ \d)
+      | (?<=[!?]) (?:\ ?[!?.])*+ (?:["”'](?!\w))?+ (?!\ ?[,)])     # Not inside "(twice!)".
+      | (?<=[.…]) (?=\ ?(?-i:[A-Z][a-z\ ]))                       # Any dot before a capital.
+      | (?<=\.) (?<!\.\.)(?<!\.\ \.)(?<!\.\ \ \.)(?!\ {{0,2}}\.)  # A dot that is no ellipsis,
+            (?!(?<=\d\ \.)\ \d) ["”')]?+ (?=\s)                   # nor the one in "3 . 5".
     )""",
     re.VERBOSE | re.IGNORECASE,
 )
+# Contractions split alike however they are spaced: "didn't", "did n't", "didn ' t".
 _WORD = re.compile(
     r"""\s*+(?:
         [^\W_]{1,30}+ (?!\ ?['’`´]\ ?[tT]\b)
@@ -57,10 +56,9 @@ def _pause(text: str, start: int) -> int:
 
 def words(sentence: str) -> list[str]:
     """The tagger's units. Each keeps its leading space, so joining a run gives it as written."""
-    return _WORD.findall(sentence)
+    return _WORD.findall(sentence.rstrip())
 
 
-@lru_cache(maxsize=1 << 17)
 def spelling(word: str) -> str:
     """One form for a word, whatever its case and spacing: "N ’ T" is "n't"."""
     return "".join(word.split()).lower().translate(_APOSTROPHES)

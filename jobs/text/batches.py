@@ -1,0 +1,32 @@
+"""What Spark's workers run in the extract stage. It imports little, so that they start quickly."""
+
+from collections.abc import Iterable, Iterator
+
+import pyarrow as pa
+
+from whyrec.jobs.text.mentions import Mention, find_mentions
+from whyrec.jobs.text.sentences import sentences, tokens
+from whyrec.tables import DOCUMENTS, MENTIONS
+
+REVIEWS_A_CALL = 1_000
+
+READING = ["review_id", "text_hash", "extractor"]
+_MENTION = pa.struct(map(MENTIONS.schema.field, Mention._fields))
+READ = DOCUMENTS.schema.append(pa.field("mentions", pa.list_(_MENTION)))
+
+
+def read_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Each review's row of `documents`, with a list of its mentions."""
+    for batch in batches:
+        for start in range(0, len(batch), REVIEWS_A_CALL):
+            yield _read(batch.slice(start, REVIEWS_A_CALL))
+
+
+def _read(batch: pa.RecordBatch) -> pa.RecordBatch:
+    titles, texts = batch["title"].to_pylist(), batch["text"].to_pylist()
+    columns = {name: batch[name] for name in READING} | {
+        "tokens": list(map(tokens, texts)),
+        "first_sentence": [len(tokens(next(sentences(text), ""))) for text in texts],
+        "mentions": find_mentions(list(map("\n".join, zip(titles, texts, strict=True)))),
+    }
+    return pa.RecordBatch.from_pydict(columns, READ)
