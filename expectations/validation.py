@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import great_expectations as gx
 import pandas as pd
@@ -38,7 +38,7 @@ def validate(
 
 
 @cache
-def _definition(in_memory: bool) -> BatchDefinition:
+def _definition(in_memory: bool) -> BatchDefinition[Any]:
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     sources = context.data_sources

@@ -9,6 +9,7 @@ import warnings
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import pyspark
 from filelock import FileLock
@@ -29,7 +30,7 @@ warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
 
 def start(settings: SparkSettings) -> SparkSession:
     _prepare_environment()
-    conf = {
+    conf: dict[str, Any] = {
         "spark.app.name": "whyrec",
         "spark.master": settings.master,
         "spark.jars": ",".join(jar.as_uri() for jar in delta_jars()),
@@ -67,7 +68,7 @@ def _fetch_jars(folder: Path) -> None:
         script, fetched = Path(scratch, "nothing.py"), Path(scratch, "jars")
         script.touch()
         options = ["--packages", DELTA, "--conf", f"spark.jars.ivy={scratch}"]
-        submit = [SPARK_HOME / "bin/spark-submit", *options, script]
+        submit = [f"{SPARK_HOME}/bin/spark-submit", *options, str(script)]
         if (done := subprocess.run(submit, capture_output=True, text=True)).returncode:
             raise WhyrecError(f"Could not fetch {DELTA}:\n{done.stderr[-2000:]}")
         bundled = {_artifact(jar.name) for jar in SPARK_HOME.glob("jars/*.jar")}

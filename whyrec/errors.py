@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+EXIT_CODE = 2
+"""Of a command that ends in a WhyrecError. Unlike a crash, it will not pass on a retry."""
+
 
 class WhyrecError(Exception):
     """A mistake in input, settings or order of commands, with a message that says how to fix it."""

@@ -11,7 +11,7 @@ from deltalake.exceptions import DeltaError
 
 from whyrec.errors import WhyrecError
 from whyrec.settings import Settings
-from whyrec.tables import TABLES, Table
+from whyrec.tables import REVIEWS, TABLES, Table
 
 # File statistics would copy the start of review texts into the log.
 PROPERTIES = {"delta.dataSkippingNumIndexedCols": "0"}
@@ -44,6 +44,10 @@ class Warehouse:
             )
         return self.location(table)
 
+    def require_reviews(self) -> None:
+        if not self.version(REVIEWS):
+            raise WhyrecError(f"There are no reviews in {self.root}. Run `whyrec ingest` first.")
+
     def version(self, table: Table) -> int:
         """The latest commit; 0, as when just created, for a table that does not exist."""
         return self._open(table).version() if self.exists(table) else 0
@@ -71,9 +75,8 @@ class Warehouse:
         rows = QueryBuilder().register("t", self._open(table, version)).execute(query)
         return pa.table(rows.read_all()).cast(schema)
 
-    def replace(self, table: Table, rows: pa.Table, **among: Sequence[str]) -> None:
-        """Put `rows` in place of those whose columns are `among` the values, in one commit."""
-        write_deltalake(self.create(table), rows, mode="overwrite", predicate=_condition(among))
+    def append(self, table: Table, rows: pa.Table) -> None:
+        write_deltalake(self.create(table), rows, mode="append")
 
     def query(self, sql: str) -> pa.Table:
         """Run a read-only query over the dataset's tables, by name."""

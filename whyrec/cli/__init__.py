@@ -1,0 +1,35 @@
+"""The `whyrec` command. Each subcommand imports its stage late, so that `--help` is instant."""
+
+import logging
+from typing import Any
+
+import click
+
+from whyrec.cli import asking, running
+from whyrec.errors import EXIT_CODE, WhyrecError
+
+
+class Whyrec(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except WhyrecError as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(EXIT_CODE)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(cls=Whyrec, commands=[*running.COMMANDS, *asking.COMMANDS])
+@click.version_option(package_name="whyrec")
+def main() -> None:
+    """Turn raw review dumps into recommendations that say why.
+
+    The workspace is $WHYREC_HOME, or ./whyrec-home.
+    """
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
+    log = logging.getLogger("whyrec")
+    log.handlers, log.propagate = [handler], False
+    log.setLevel(logging.INFO)

@@ -1,0 +1,83 @@
+"""The features stage: a snapshot's examples, feature weights and vocabulary."""
+
+from collections import Counter
+from datetime import date
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from whyrec import tables
+from whyrec.errors import WhyrecError
+from whyrec.jobs.examples import current_reviews, split, with_features
+from whyrec.jobs.store import Checked, Store, materialise
+from whyrec.jobs.vocabulary import vocabulary
+from whyrec.jobs.weights import feature_weights
+from whyrec.snapshot import Snapshot, code_digest, snapshot_name
+from whyrec.tables import Table
+from whyrec.warehouse import Warehouse
+
+INPUTS = (tables.REVIEWS, tables.ITEMS, tables.DOCUMENTS, tables.MENTIONS)
+CODE = ("jobs/examples.py", "jobs/features.py", "jobs/vocabulary.py", "jobs/weights.py")
+
+
+def features(store: Store, as_of: date) -> Snapshot:
+    """Write the snapshot for `as_of`, unless the same code has made it from the same inputs."""
+    store.warehouse.require_reviews()
+    versions = {table.name: store.warehouse.version(table) for table in INPUTS}
+    wanted = Snapshot(snapshot_name(store.settings, as_of), as_of, versions, code_digest(*CODE))
+    held = Snapshot.find(store.warehouse, wanted.name)
+    if held and held.code == wanted.code and versions.items() <= held.versions.items():
+        return held
+    _write(wanted, *_build(store, wanted))
+    return Snapshot.require(store.settings, as_of)
+
+
+def split_sizes(warehouse: Warehouse, snapshot: Snapshot) -> dict[str, int]:
+    splits = warehouse.read(tables.EXAMPLES, ["split"], snapshot=[snapshot.name])["split"]
+    return dict(Counter(splits.to_pylist()).most_common())
+
+
+def _build(store: Store, snapshot: Snapshot) -> list[Checked]:
+    """The snapshot's tables, `examples` first."""
+
+    def check(table: Table, rows: DataFrame) -> Checked:
+        labels = {"snapshot": F.lit(snapshot.name), "as_of": F.lit(snapshot.as_of)}
+        return store.check(table, rows.withColumns(labels))
+
+    settings = store.settings.features
+    reviews, items, documents, mentions = (store.read(t, snapshot.versions[t.name]) for t in INPUTS)
+    _require_extracted(reviews, documents)
+    current = materialise(with_features(current_reviews(reviews, items, snapshot.as_of), mentions))
+    is_signed = F.col("user_id").isNotNull()
+    examples = check(tables.EXAMPLES, split(current.where(is_signed), settings))
+    anonymous = check(tables.ANONYMOUS_REVIEWS, current.where(~is_signed))
+
+    train = examples.rows.where(F.col("split") == "train").drop("user_id", "split")
+    if train.isEmpty():
+        raise WhyrecError(
+            f"Dataset {store.settings.dataset} has no training example before {snapshot.as_of}: "
+            f"it needs reviews with a user id, at least {settings.k_core} a user and an item."
+        )
+    evidence = train.unionByName(anonymous.rows)
+    documents, mentions = (t.join(evidence, "review_id", "semi") for t in (documents, mentions))
+    return [
+        examples,
+        anonymous,
+        check(tables.FEATURE_WEIGHTS, feature_weights(evidence, settings)),
+        check(tables.VOCABULARY, vocabulary(documents, mentions, settings.vocabulary)),
+    ]
+
+
+def _require_extracted(reviews: DataFrame, documents: DataFrame) -> None:
+    if unread := reviews.join(documents, "review_id", "anti").count():
+        raise WhyrecError(f"{unread} reviews have not been read yet. Run `whyrec extract` first.")
+
+
+def _write(snapshot: Snapshot, examples: Checked, *others: Checked) -> None:
+    """Delta has no transaction across tables, so the last commit names the others' versions."""
+    versions = dict(snapshot.versions)
+    for checked in others:
+        checked.replace(snapshot=snapshot.name)
+        versions[checked.table.name] = checked.store.warehouse.version(checked.table)
+    note = {**vars(snapshot), "as_of": str(snapshot.as_of), "versions": versions}
+    examples.replace(note, snapshot=snapshot.name)

@@ -1,0 +1,75 @@
+"""The promote stage: decides whether a snapshot's newest version becomes the champion."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from whyrec.dates import today
+from whyrec.errors import WhyrecError
+from whyrec.jobs.train import floor, read_snapshot
+from whyrec.models.base import Rates
+from whyrec.models.encoding import part
+from whyrec.models.metrics import rmse, rmse_gap
+from whyrec.registry import Registry, Version
+from whyrec.settings import Settings
+from whyrec.snapshot import snapshot_name
+
+TOLERANCE = 0.01
+"""A share of the floor's RMSE. On a large corpus, even a gap that nobody would feel is certain."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    model: str
+    version: int
+    promoted: bool
+    reason: str
+
+
+def promote(settings: Settings, name: str, as_of: date) -> Verdict:
+    registry = Registry(settings)
+    challenger = registry.latest(name, snapshot_name(settings, as_of))
+    if not challenger:
+        raise WhyrecError(
+            f"No version of {name} was trained for {as_of} with these feature settings. "
+            "Run `whyrec train` with the same options first."
+        )
+    champion = registry.champion(name)
+    if champion and champion.number == challenger.number:
+        return Verdict(name, challenger.number, True, "It is the champion already.")
+    if objection := object_to_cutoff(as_of, champion.snapshot.as_of if champion else None):
+        return Verdict(name, challenger.number, False, objection)
+
+    verdict = _judge(settings, registry, challenger)
+    outcome = "promoted" if verdict.promoted else "rejected"
+    registry.tag(challenger, verdict=outcome, reason=verdict.reason)
+    if verdict.promoted:
+        registry.crown(challenger)
+    return verdict
+
+
+def object_to_cutoff(as_of: date, served: date | None) -> str | None:
+    """Why a cutoff may not change what is served, if it may not."""
+    if served and as_of < served:
+        return f"The cutoff {as_of} is older than the one being served, {served}."
+    if as_of > today() + timedelta(days=1):
+        return f"The cutoff {as_of} is in the future, and would block every night until then."
+    return None
+
+
+def _judge(settings: Settings, registry: Registry, challenger: Version) -> Verdict:
+    """Promote unless the validation RMSE is above the floor's, both surely and by enough."""
+    data, examples = read_snapshot(settings, challenger.snapshot)
+    if not len(data.validation):
+        return Verdict(challenger.model, challenger.number, True, "No validation rows to judge by.")
+    model, bias = registry.load(challenger), floor(data)
+    assert isinstance(model, Rates)
+    ours = model.ratings(model.catalog.queries(part(examples, "validation")))
+    theirs, actual = bias.ratings(data.validation), data.validation.rating
+    gap = rmse_gap(ours, theirs, actual)
+    is_close = gap.low <= 0 or gap.estimate <= TOLERANCE * rmse(theirs, actual)
+    reason = (
+        f"Its validation RMSE, {rmse(ours, actual):.4f}, is {'not ' * is_close}clearly worse than "
+        f"that of bias, {rmse(theirs, actual):.4f} (95% interval of the gap {gap.low:+.4f} to "
+        f"{gap.high:+.4f}, {len(actual)} rows)."
+    )
+    return Verdict(challenger.model, challenger.number, is_close, reason)

@@ -1,0 +1,72 @@
+"""The score stage: refreshes the item profiles and a champion's rows of `recommendations`."""
+
+from collections.abc import Iterable, Iterator
+from datetime import date
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from whyrec import tables
+from whyrec.jobs.examples import current_reviews
+from whyrec.jobs.promote import object_to_cutoff
+from whyrec.jobs.recommend import open_recommender
+from whyrec.jobs.serving.profiles import item_profiles
+from whyrec.jobs.serving.recommender import Recommender
+from whyrec.jobs.store import Store, spark_schema
+from whyrec.registry import Registry
+from whyrec.snapshot import code_digest
+
+INPUTS = (tables.REVIEWS, tables.ITEMS, tables.MENTIONS)
+USERS_PER_BLOCK = 1000
+
+
+def score(store: Store, name: str, as_of: date) -> dict[str, Any]:
+    """Serve the champion with the evidence of `as_of`, which may be newer than its training."""
+    registry, warehouse, k = Registry(store.settings), store.warehouse, store.settings.score.k
+    champion = registry.require_champion(name)
+    _, profiled = next(warehouse.notes(tables.ITEM_PROFILES), (0, {"as_of": str(date.min)}))
+    served = max(champion.snapshot.as_of, date.fromisoformat(profiled["as_of"]))
+    outcome = {"model": name, "version": champion.number}
+    if objection := object_to_cutoff(as_of, served):
+        return {**outcome, "status": f"left as it was. {objection}"}
+
+    versions = {table.name: warehouse.version(table) for table in INPUTS}
+    code = code_digest("jobs/examples.py", "jobs/score.py", "jobs/serving/*.py")
+    source = {"as_of": str(as_of), "versions": versions, "code": code}
+    note = {**source, **outcome, "run_id": champion.run_id, "k": k}
+    scored = (held for _, held in warehouse.notes(tables.RECOMMENDATIONS) if held["model"] == name)
+    if next(scored, None) == note:
+        return {**outcome, "status": "up to date"}
+
+    reviews, items, mentions = (store.read(table, versions[table.name]) for table in INPUTS)
+    current = current_reviews(reviews, items, as_of)
+    if profiled != source:
+        profiles = item_profiles(current, items, mentions).withColumn("as_of", F.lit(as_of))
+        store.check(tables.ITEM_PROFILES, profiles).replace(source)
+    rows = recommendations(current, open_recommender(registry, champion, warehouse, {}), k)
+    checked = store.check(tables.RECOMMENDATIONS, rows)
+    checked.replace(note, model=name)
+    return {**outcome, "status": "scored", "rows": checked.rows.count()}
+
+
+def recommendations(reviews: DataFrame, recommender: Recommender, k: int) -> DataFrame:
+    """Each user's list, computed in blocks of users so that users x items is never held."""
+    context = reviews.sparkSession.sparkContext
+    shared = context.broadcast(recommender)
+
+    def recommend(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            for start in range(0, len(batch), USERS_PER_BLOCK):
+                users = batch.slice(start, USERS_PER_BLOCK).to_pydict()
+                reviewed = dict(zip(users["user_id"], users["reviewed"], strict=True))
+                yield from shared.value.recommend(reviewed, k).to_batches()
+
+    return (
+        reviews.where(F.col("user_id").isNotNull())
+        .repartition(context.defaultParallelism, "user_id")
+        .groupBy("user_id")
+        .agg(F.collect_set("item_id").alias("reviewed"))
+        .mapInArrow(recommend, spark_schema(tables.RECOMMENDATIONS))
+    )

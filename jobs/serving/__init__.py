@@ -1,0 +1,1 @@
+"""From a champion to ranked items with reasons. Only `profiles` needs Spark."""

@@ -1,0 +1,84 @@
+"""CAESAR's contextual feature weights (section 4), as Spark aggregations."""
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from whyrec.settings import FeatureSettings
+
+FALSE_ALARMS = 0.05
+"""The chance that a category of contexts that mean nothing gets any distinctive feature."""
+MIN_RATIO = 1.5
+"""How many times as often a context must praise a feature: in a big corpus, all is significant."""
+
+
+def feature_weights(reviews: DataFrame, settings: FeatureSettings) -> DataFrame:
+    """Weigh each feature in each context, from reviews with `context` and `praised` columns."""
+    praise = reviews.select("review_id", "context", F.explode("praised").alias("feature"))
+    overall = praise.groupBy("feature").agg(F.count("*").alias("feature_frequency"))
+    pairs = (
+        praise.select("review_id", "feature", F.explode("context").alias("category", "context"))
+        .groupBy("category", "context", "feature")
+        .agg(F.count("*").alias("frequency"), F.count_distinct("review_id").alias("reviews"))
+        .join(overall, "feature")
+    )
+    weighted = _with_margins(pairs).withColumns(
+        {"weight": _weight(settings), "is_distinctive": _is_distinctive(settings)}
+    )
+    by_weight = Window.partitionBy("category", "context").orderBy(
+        # Rounded to single precision, so that the order of a sum cannot break a tie.
+        F.col("weight").cast("float").desc(),
+        F.desc("frequency"),
+        "feature",
+    )
+    return weighted.withColumn("rank", F.row_number().over(by_weight))
+
+
+def _with_margins(pairs: DataFrame) -> DataFrame:
+    """Add Eq. 1 and the totals of each pair's context, feature and category."""
+    contexts = pairs.groupBy("category", "context").agg(
+        F.sum("frequency").alias("context_frequency"),
+        F.sum("reviews").alias("context_reviews"),
+        F.count("*").alias("pairs"),
+    )
+    categories = contexts.groupBy("category").agg(
+        F.count("*").alias("contexts"),
+        F.sum("context_reviews").alias("category_reviews"),
+        F.sum("pairs").alias("category_pairs"),
+    )
+    same_feature = Window.partitionBy("category", "feature")
+    pmi = F.col("frequency") / F.col("feature_frequency") / F.col("context_frequency")  # Eq. 1
+    return (
+        pairs.join(contexts, ["category", "context"])
+        .join(categories, "category")
+        .withColumn("pmi", pmi)
+        # Over all the category's contexts: a pair never seen has a PMI of 0.
+        .withColumn("mean_pmi", F.sum("pmi").over(same_feature) / F.col("contexts"))
+        .withColumn("feature_reviews", F.sum("reviews").over(same_feature))
+    )
+
+
+def _weight(settings: FeatureSettings) -> Column:
+    error, reviews = F.col("pmi") - F.col("mean_pmi"), F.col("reviews")
+    if settings.weighting == "paper":
+        return F.abs(error)  # Eq. 2
+    confidence = reviews / (reviews + settings.shrinkage)
+    return F.when(reviews >= settings.min_support, error * confidence).otherwise(0.0)
+
+
+def _is_distinctive(settings: FeatureSettings) -> Column:
+    """A binomial test of the context's share of a feature's praise against its share of all praise.
+
+    Chernoff's bound on the tail, exp(-surprise), is held against Bonferroni's threshold.
+    """
+    inside, total = F.col("reviews"), F.col("feature_reviews")
+    outside, share = total - inside, F.col("context_reviews") / F.col("category_reviews")
+    surprise = _deviance(inside, total * share) + _deviance(outside, total * (1 - share))
+    return (
+        (inside >= settings.min_support)
+        & (inside * (1 - share) > MIN_RATIO * outside * share)
+        & (surprise > F.log(F.col("category_pairs") / FALSE_ALARMS))
+    )
+
+
+def _deviance(seen: Column, expected: Column) -> Column:
+    return F.when(seen > 0, seen * F.log(seen / expected)).otherwise(0.0)

@@ -1,0 +1,96 @@
+"""What every model is, and the abilities that one can declare by inheriting them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from whyrec.models.data import Catalog, Dataset, Queries
+
+STARS = (1.0, 5.0)
+TOP_FEATURES = 5
+INFERENCE_BATCH = 512
+
+
+@dataclass(frozen=True)
+class Config:
+    """A model's settings. Whole numbers are sizes; other numbers are rates and weights."""
+
+    PAPER: ClassVar[dict[str, Any]] = {}
+    """Where the model's paper differs from the defaults."""
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            least = {int: 1, float: 0}.get(type(value))
+            if least is not None and not least <= value < float("inf"):
+                raise ValueError(f"{name} must be a finite number, {least} or more")
+
+
+@dataclass(frozen=True)
+class Training:
+    """How to fit, whichever the model."""
+
+    seed: int = 0
+    epochs: int = 40
+    patience: int = 5
+    device: str = "auto"
+    on_step: Callable[[int, int, int], object] = lambda epoch, done, total: None
+    on_epoch: Callable[[int, dict[str, float]], object] = lambda epoch, losses: None
+
+
+class Model(nn.Module, ABC):
+    """Its config, its catalog and its state dict are the whole of a model."""
+
+    config_type: ClassVar[type[Config]]
+
+    def __init__(self, config: Any, catalog: Catalog) -> None:
+        super().__init__()
+        self.config, self.catalog = config, catalog
+
+    @abstractmethod
+    def fit(self, data: Dataset, training: Training) -> None: ...
+
+    def batches(self, queries: Queries) -> Iterator[Queries]:
+        """Pieces small enough for the cache, on the model's device."""
+        device = next(iter(self.state_dict().values())).device
+        return queries.to(device).batches(INFERENCE_BATCH)
+
+
+class Rates(Model):
+    @abstractmethod
+    def rate(self, batch: Queries) -> Tensor:
+        """Stars, which may fall outside the scale."""
+
+    @torch.inference_mode()
+    def scores(self, queries: Queries) -> Tensor:
+        return torch.cat([torch.empty(0), *(self.rate(b).cpu() for b in self.batches(queries))])
+
+    def ratings(self, queries: Queries) -> Tensor:
+        return self.scores(queries).clamp(*STARS)
+
+
+class NamesFeatures(Model):
+    @abstractmethod
+    def weigh_features(self, batch: Queries) -> Tensor:
+        """How much each of the catalog's features matters to each query; 0 for not at all."""
+
+    @torch.inference_mode()
+    def top_features(self, queries: Queries) -> list[list[str]]:
+        return [names for b in self.batches(queries) for names in self.name(self.weigh_features(b))]
+
+    def name(self, weights: Tensor) -> list[list[str]]:
+        top, features = weights.topk(min(TOP_FEATURES, weights.shape[1]))
+        return [self.catalog.features.decode(row) for row in (features * (top > 0)).tolist()]
+
+
+class Explains(Model):
+    @abstractmethod
+    def explain(self, batch: Queries) -> list[str | None]:
+        """The model's own words, which no evidence has checked."""
+
+    @torch.inference_mode()
+    def explanations(self, queries: Queries) -> list[str | None]:
+        return [text for batch in self.batches(queries) for text in self.explain(batch)]

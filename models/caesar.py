@@ -1,0 +1,185 @@
+"""CAESAR: context-aware explanation based on supervised attention (Li, Chen and Dong, 2021)."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import embedding, mse_loss
+from torch.nn.utils.rnn import pad_sequence
+
+from whyrec.models.base import Explains, NamesFeatures, Rates, Training
+from whyrec.models.bias import Bias, BiasConfig
+from whyrec.models.data import UNKNOWN, Catalog, Dataset, Examples, Ids, Queries
+from whyrec.models.layers import Attention, IdEmbedding, Interaction, pool
+from whyrec.models.trainer import GradientConfig, GradientModel, Losses
+
+TEMPLATE = "This product is recommended to you, because its {} {} suitable for your current {}."
+NO_CONTEXT_TEMPLATE = "This product is recommended to you, because of its {}."
+
+
+@dataclass(frozen=True)
+class CaesarConfig(GradientConfig):
+    learning_rate: float = 3e-3
+    l2: float = 1e-3
+    dim: int = 16
+    rating_weight: float = 0.1
+    """λr of Eq. 11."""
+    attention_weight: float = 1.0
+    """λe of Eq. 11."""
+    biases: bool = True
+    """Add user and item biases to Eq. 7."""
+    user_dropout: float = 0.5
+    """The share of training examples that see an unknown user."""
+    distinctive_only: bool = True
+    """Give a context only the features that set it apart, and attend to popular ones as well."""
+
+    PAPER: ClassVar[dict[str, Any]] = {
+        "learning_rate": 1e-4,
+        "batch_size": 64,
+        "l2": 1e-4,
+        "dim": 8,
+        "rating_weight": 1.0,
+        "attention_weight": 10.0,
+        "biases": False,
+        "user_dropout": 0.0,
+        "distinctive_only": False,
+    }
+
+
+class Attended(NamedTuple):
+    features: Tensor
+    """F_j: each row's contextual features, padded with UNKNOWN."""
+    alpha: Tensor
+    summary: Tensor
+    """h_j."""
+
+
+class FeatureAttention(nn.Module):
+    """One category's feature-level attention."""
+
+    def __init__(self, dim: int, contexts: Ids, features: list[Tensor]) -> None:
+        super().__init__()
+        self.features = nn.Buffer(pad_sequence(features, batch_first=True), persistent=False)
+        self.context = IdEmbedding(contexts, dim)
+        self.user_effect, self.item_effect = Interaction(dim, 1), Interaction(dim, 1)
+        self.attention = Attention(dim)
+
+    def forward(self, p: Tensor, q: Tensor, context: Tensor, table: Tensor) -> Attended:
+        k = self.context(context)
+        p_j, q_j = self.user_effect(p, k), self.item_effect(q, k)  # Eq. 3
+        features, vectors = self.features[context], embedding(self.features, table)
+        keys = self.attention.keys(vectors).index_select(0, context)
+        present = features != UNKNOWN
+        alpha = self.attention(keys, p_j, q_j, present)  # Eq. 6
+        summary = pool(alpha, vectors.index_select(0, context))  # Eq. 5
+        # A context without features, as in ratings without text, still moves the rating.
+        return Attended(features, alpha, summary.where(present.any(1, keepdim=True), p_j * q_j))
+
+
+class Caesar(GradientModel, Rates, NamesFeatures, Explains):
+    config_type = CaesarConfig
+    config: CaesarConfig
+
+    def __init__(self, config: CaesarConfig, catalog: Catalog) -> None:
+        super().__init__(config, catalog)
+        self.user = IdEmbedding(catalog.users, config.dim, config.user_dropout)
+        self.item = IdEmbedding(catalog.items, config.dim)
+        self.feature = IdEmbedding(catalog.features, config.dim)
+        self.categories = nn.ModuleList(
+            FeatureAttention(config.dim, contexts, list(map(catalog.features.encode, features)))
+            for contexts, features in _contextual_features(config, catalog)
+        )
+        self.context_attention = Attention(config.dim)
+        self.independent = Interaction(config.dim, 2)
+        self.fusion = nn.Linear(2 * config.dim, 1)
+        self.baseline = Bias(BiasConfig(), catalog) if config.biases else None
+
+    def fit(self, data: Dataset, training: Training) -> None:
+        """Biases have a closed form, so the network learns only what they leave."""
+        if self.baseline:
+            self.baseline.fit(data, training)
+            nn.init.zeros_(self.fusion.weight)
+        nn.init.constant_(self.fusion.bias, 0 if self.baseline else float(data.train.rating.mean()))
+        super().fit(data, training)
+
+    def forward(self, batch: Queries) -> tuple[Tensor, list[Attended], Tensor]:
+        """The rating, each category's feature-level attention, and the context-level attention."""
+        p, q = self.user(batch.user), self.item(batch.item)
+        contexts = [*batch.context.T, torch.full_like(batch.user, UNKNOWN)]
+        attended = [
+            category(p, q, context, self.feature.weight)
+            for category, context in zip(self.categories, contexts, strict=False)
+        ]
+        h = torch.stack([each.summary for each in attended], 1)
+        beta = self.context_attention(self.context_attention.keys(h), p, q)
+        rating = self.fusion(torch.cat([self.independent(p, q), pool(beta, h)], 1))[:, 0]  # Eq. 7
+        return rating + self.baseline.rate(batch) if self.baseline else rating, attended, beta
+
+    def losses(self, batch: Examples) -> Losses:
+        rating, attended, _ = self.forward(batch)
+        praised = batch.praised.padded()
+        supervision = torch.stack([_supervision(each, praised) for each in attended]).sum(0)
+        return {  # Eq. 11, whose last term is the optimiser's
+            "rating": self.config.rating_weight * mse_loss(rating, batch.rating),  # Eq. 8
+            "attention": self.config.attention_weight * supervision.mean(),
+        }
+
+    def rate(self, batch: Queries) -> Tensor:
+        return self.forward(batch)[0]
+
+    def weigh_features(self, batch: Queries) -> Tensor:
+        """The chosen context's features come first; popular ones fill the rest."""
+        _, chosen, popular = self._choose(batch)
+        return torch.where(chosen > 0, 1 + chosen, popular)
+
+    def explain(self, batch: Queries) -> list[str | None]:
+        category, chosen, _ = self._choose(batch)
+        contexts = list(self.catalog.contexts.values())
+        rows = zip(self.name(chosen), category.tolist(), batch.context.tolist(), strict=True)
+        return [
+            _fill_template(features, contexts[j].decode([row[j]]) if j < len(row) else [])
+            for features, j, row in rows
+        ]
+
+    def _choose(self, batch: Queries) -> tuple[Tensor, Tensor, Tensor]:
+        """Section 5.3: the most attended context that has features, its alpha, and that of none."""
+        _, attended, beta = self.forward(batch)
+        blank = beta.new_zeros(len(batch), len(self.catalog.features))
+        alphas = torch.stack([blank.scatter(1, each.features, each.alpha) for each in attended], 1)
+        is_real = torch.arange(len(attended), device=beta.device) < len(self.catalog.contexts)
+        category = ((beta + is_real) * alphas.any(2)).argmax(1)
+        chosen = alphas[torch.arange(len(batch)), category]
+        return category, chosen, alphas[:, ~is_real].sum(1)
+
+
+def _contextual_features(
+    config: CaesarConfig, catalog: Catalog
+) -> list[tuple[Ids, list[list[str]]]]:
+    """Each category's contexts, and their features by context number."""
+    source = catalog.distinctive if config.distinctive_only else catalog.ranked
+    categories = [
+        (contexts, [[], *(source.get(category, {}).get(name, []) for name in contexts.names)])
+        for category, contexts in catalog.contexts.items()
+    ]
+    # A last category, which is always UNKNOWN, holds what matters in any context.
+    has_popular = config.distinctive_only or not categories
+    return [*categories, (Ids([]), [catalog.popular])] if has_popular else categories
+
+
+def _supervision(attended: Attended, praised: Tensor) -> Tensor:
+    """Each row's term of Eq. 10; 0 where the review has none of the context's features."""
+    features = attended.features[..., None]
+    frequency = ((features == praised[:, None]) & (features != UNKNOWN)).sum(-1)
+    total = frequency.sum(1)
+    s = frequency / total.clamp(min=1)[:, None]  # Eq. 9
+    return (s - attended.alpha).square().sum(1) * (total > 0)
+
+
+def _fill_template(features: list[str], context: list[str]) -> str | None:
+    if not features:
+        return None
+    listed = " and ".join(filter(None, [", ".join(features[:-1]), features[-1]]))
+    if not context:
+        return NO_CONTEXT_TEMPLATE.format(listed)
+    return TEMPLATE.format(listed, "are" if features[1:] else "is", *context)

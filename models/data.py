@@ -1,0 +1,137 @@
+"""What models read: ids as integers, and examples as compact tensors."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from typing import Self, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+from torch import Tensor
+
+UNKNOWN = 0
+"""The integer of any id that training did not see, of a missing context, and of padding."""
+
+Names: TypeAlias = pa.Array | pa.ChunkedArray | Sequence[str | None]
+FeaturesByContext = dict[str, dict[str, list[str]]]
+
+
+class Ids:
+    """Numbers names from 1, in the order given."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.names = list(names)
+        self._known = pa.array(self.names, pa.string())
+
+    @classmethod
+    def of(cls, names: pa.ChunkedArray) -> Self:
+        return cls(sorted(pc.unique(names).drop_null().to_pylist()))
+
+    def __len__(self) -> int:
+        """The rows that an embedding table needs, UNKNOWN's included."""
+        return len(self.names) + 1
+
+    def encode(self, names: Names) -> Tensor:
+        names = pa.array(names, pa.string()) if isinstance(names, Sequence) else names
+        found = pc.index_in(names, self._known).fill_null(-1)
+        return torch.from_numpy(np.asarray(found, np.int64) + 1)
+
+    def decode(self, numbers: Iterable[int]) -> list[str]:
+        return [self.names[number - 1] for number in numbers if number != UNKNOWN]
+
+
+@dataclass(frozen=True)
+class Ragged:
+    """Rows of different lengths. Selecting rows copies no values."""
+
+    values: Tensor
+    starts: Tensor
+    lengths: Tensor
+
+    @classmethod
+    def of(cls, lists: pa.ChunkedArray, ids: Ids) -> Self:
+        lengths = torch.tensor(np.asarray(pc.list_value_length(lists), np.int64))
+        padding = torch.tensor([UNKNOWN])
+        values = torch.cat([padding, ids.encode(pc.list_flatten(lists))]).int()
+        return cls(values, 1 + lengths.cumsum(0) - lengths, lengths)
+
+    def __getitem__(self, rows: Tensor | slice) -> Self:
+        return type(self)(self.values, self.starts[rows], self.lengths[rows])
+
+    def to(self, device: torch.device) -> Self:
+        return type(self)(self.values.to(device), self.starts.to(device), self.lengths.to(device))
+
+    def padded(self) -> Tensor:
+        steps = torch.arange(int(self.lengths.max()), device=self.values.device)
+        return self.values[(self.starts[:, None] + steps) * (steps < self.lengths[:, None])]
+
+
+@dataclass(frozen=True)
+class Queries:
+    """Who is asking about what, in which contexts: all that a prediction may depend on."""
+
+    user: Tensor
+    item: Tensor
+    context: Tensor
+    """One column for each of the catalog's categories."""
+
+    def __len__(self) -> int:
+        return len(self.user)
+
+    def __getitem__(self, rows: Tensor | slice) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def to(self, device: torch.device) -> Self:
+        return type(self)(*(getattr(self, field.name).to(device) for field in fields(self)))
+
+    def batches(self, size: int) -> Iterator[Self]:
+        return (self[start : start + size] for start in range(0, len(self), size))
+
+
+@dataclass(frozen=True)
+class Examples(Queries):
+    """Queries with their answers."""
+
+    rating: Tensor
+    praised: Ragged
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """The names that a model knows. It travels with the weights."""
+
+    users: Ids
+    items: Ids
+    features: Ids
+    contexts: dict[str, Ids]
+    ranked: FeaturesByContext
+    """Each context's top features by weight."""
+    distinctive: FeaturesByContext
+    """Those of them that it praises more than other contexts do, beyond chance."""
+    popular: list[str]
+    """The most praised features, whatever the context."""
+
+    def queries(self, rows: pa.Table) -> Queries:
+        """Encode rows with `user_id`, `item_id` and a `context` map."""
+        context = torch.zeros(len(rows), len(self.contexts), dtype=torch.long)
+        for column, (category, values) in enumerate(self.contexts.items()):
+            context[:, column] = values.encode(pc.map_lookup(rows["context"], category, "first"))
+        users, items = self.users.encode(rows["user_id"]), self.items.encode(rows["item_id"])
+        return Queries(users, items, context)
+
+    def examples(self, rows: pa.Table) -> Examples:
+        rating = torch.tensor(np.asarray(rows["rating"], np.float32))
+        praised = Ragged.of(rows["praised"], self.features)
+        return Examples(**vars(self.queries(rows)), rating=rating, praised=praised)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Everything that fitting may read. Test rows are not part of it."""
+
+    catalog: Catalog
+    train: Examples
+    validation: Examples
+    anonymous: Examples
+    """Reviews without a user: evidence about their items only."""

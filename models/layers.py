@@ -1,0 +1,63 @@
+"""Building blocks that models share."""
+
+import torch
+from torch import Tensor, nn
+
+from whyrec.models.data import UNKNOWN, Ids
+
+
+class IdEmbedding(nn.Embedding):
+    """Training hides a share of the ids, so that UNKNOWN learns to stand for a typical one."""
+
+    def __init__(self, ids: Ids, dim: int, dropout: float = 0.0) -> None:
+        super().__init__(len(ids), dim)
+        nn.init.normal_(self.weight, std=0.1)
+        self.dropout = dropout
+
+    def forward(self, input: Tensor) -> Tensor:
+        if self.training and self.dropout:
+            hidden = torch.rand(input.shape, device=input.device) < self.dropout
+            input = input.masked_fill(hidden, UNKNOWN)
+        return super().forward(input)
+
+
+class Interaction(nn.Module):
+    """An MLP from two vectors to one of their size (CAESAR's Eq. 3 and 4)."""
+
+    def __init__(self, dim: int, hidden_layers: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential()
+        for _ in range(1 + hidden_layers):  # z_0 to z_L
+            self.layers.extend([nn.Linear(2 * dim, 2 * dim), nn.ReLU()])
+        self.layers.append(nn.Linear(2 * dim, dim))
+
+    def forward(self, a: Tensor, b: Tensor) -> Tensor:
+        joined: Tensor = self.layers(torch.cat([a, b], -1))
+        return joined
+
+
+class Attention(nn.Module):
+    """Scores vectors against two others with a one-layer network (CAESAR's Eq. 6).
+
+    W[v, a, b] is computed as W_v v + W_ab [a, b], so that vectors which many rows share are
+    projected once. The equation's last bias cancels in the softmax.
+    """
+
+    def __init__(self, dim: int) -> None:
+        super().__init__()
+        self.keys = nn.Linear(dim, 3 * dim, bias=False)
+        self.query = nn.Linear(2 * dim, 3 * dim)
+        self.score = nn.Linear(3 * dim, 1, bias=False)
+
+    def forward(self, keys: Tensor, a: Tensor, b: Tensor, mask: Tensor | None = None) -> Tensor:
+        """Weights over `self.keys(vectors)`: 0 outside `mask`, and all 0 where it is empty."""
+        hidden = (keys + self.query(torch.cat([a, b], -1))[:, None]).relu_()
+        scores: Tensor = hidden @ self.score.weight[0]
+        if mask is None:
+            return scores.softmax(-1)
+        return scores.masked_fill(~mask, torch.finfo(scores.dtype).min).softmax(-1) * mask
+
+
+def pool(weights: Tensor, vectors: Tensor) -> Tensor:
+    """The weighted sum of each row's vectors."""
+    return (weights[..., None] * vectors).sum(-2)

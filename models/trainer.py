@@ -1,0 +1,108 @@
+"""The one training loop of all gradient models: seeded, with early stopping."""
+
+import copy
+import math
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from whyrec.errors import WhyrecError
+from whyrec.models.base import INFERENCE_BATCH, Config, Model, Training
+from whyrec.models.data import Dataset, Examples
+
+Losses = dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class GradientConfig(Config):
+    learning_rate: float = 1e-3
+    batch_size: int = 256
+    l2: float = 0.0
+    """The weight of the squared parameters beside the loss summed over a batch."""
+
+
+class GradientModel(Model):
+    config: GradientConfig
+
+    @abstractmethod
+    def losses(self, batch: Examples) -> Losses:
+        """The weighted terms of the objective, each a mean over the batch."""
+
+    def fit(self, data: Dataset, training: Training) -> None:
+        """Leaves the model with the weights of its best epoch."""
+        device = choose_device(training.device)
+        train, validation = data.train.to(device), data.validation.to(device)
+        optimiser = _optimiser(self.to(device))
+        best_loss, best_epoch, best_state = math.inf, 0, self.state_dict()
+        for epoch in range(1, training.epochs + 1):
+            trained = _mean(_train_epoch(self, train, optimiser, training, epoch))
+            held_out = _mean(_validate(self, validation))
+            training.on_epoch(epoch, {**_named("train", trained), **_named("validation", held_out)})
+            loss = sum((held_out or trained).values())  # tiny data may hold nothing out
+            if loss < best_loss:
+                best_loss, best_epoch, best_state = loss, epoch, copy.deepcopy(self.state_dict())
+            if epoch - best_epoch >= training.patience:
+                break
+        if not best_epoch:
+            raise WhyrecError("Training diverged in its first epoch. Lower the learning rate.")
+        self.load_state_dict(best_state)
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise WhyrecError(f"train.device is {name}, but PyTorch finds no such GPU.")
+    return device
+
+
+def _optimiser(model: GradientModel) -> torch.optim.Optimizer:
+    config = model.config
+    decay = 2 * config.l2 / config.batch_size  # the gradient of l2 * |θ|², for a mean loss
+    return torch.optim.Adam(
+        model.parameters(), config.learning_rate, weight_decay=decay, fused=True
+    )
+
+
+def _train_epoch(
+    model: GradientModel,
+    examples: Examples,
+    optimiser: torch.optim.Optimizer,
+    training: Training,
+    epoch: int,
+) -> Iterator[tuple[int, Losses]]:
+    model.train()
+    shuffled, done = examples[torch.randperm(len(examples), device=examples.user.device)], 0
+    for batch in shuffled.batches(model.config.batch_size):
+        losses = model.losses(batch)
+        optimiser.zero_grad()
+        torch.stack(list(losses.values())).sum().backward()
+        optimiser.step()
+        done += len(batch)
+        training.on_step(epoch, done, len(examples))
+        yield len(batch), losses
+
+
+@torch.no_grad()
+def _validate(model: GradientModel, examples: Examples) -> list[tuple[int, Losses]]:
+    model.eval()
+    return [(len(batch), model.losses(batch)) for batch in examples.batches(INFERENCE_BATCH)]
+
+
+def _mean(batches: Iterable[tuple[int, Losses]]) -> dict[str, float]:
+    """Each term's mean over the examples. Sums stay on the device until the end."""
+    totals: Losses = {}
+    rows = 0
+    for size, losses in batches:
+        rows += size
+        for name, loss in losses.items():
+            totals[name] = totals.get(name, 0) + size * loss.detach()
+    return {name: float(total) / rows for name, total in totals.items()}
+
+
+def _named(split: str, losses: dict[str, float]) -> dict[str, float]:
+    return {f"{split}_{name}_loss": loss for name, loss in losses.items()}

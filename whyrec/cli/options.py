@@ -1,0 +1,58 @@
+"""The options that commands share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import reduce, wraps
+from typing import Any
+
+import click
+
+from whyrec.dates import today
+from whyrec.settings import Settings, load
+
+Command = Callable[..., None]
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+paths = click.argument("paths", nargs=-1, metavar="[PATH]...")
+_SHARED = [
+    click.option("--dataset", metavar="NAME", help="Needed where there are several."),
+    click.option("--model", metavar="NAME", help="Default: the dataset's first."),
+    click.option("--as-of", type=click.DateTime(["%Y-%m-%d"]), help="The cutoff. Default: today."),
+    click.option("--preset", type=click.Choice(["paper"]), help="A paper's own settings."),
+    click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Any setting."),
+    as_json,
+]
+
+
+@dataclass(frozen=True)
+class Call:
+    """The shared options, resolved once for all of a command's stages."""
+
+    settings: Settings
+    model: str
+    as_of: date
+    is_backfill: bool
+    """Whether the user chose the cutoff."""
+    as_json: bool
+
+
+def shared(command: Command) -> Command:
+    """Give `command` the shared options, as a Call in its first argument."""
+
+    @wraps(command)
+    def resolve(
+        dataset: str | None,
+        model: str | None,
+        as_of: datetime | None,
+        preset: str | None,
+        overrides: tuple[str, ...],
+        as_json: bool,
+        **own: Any,
+    ) -> None:
+        settings = load(dataset, preset=preset, overrides=overrides)
+        day = as_of.date() if as_of else today()
+        command(Call(settings, model or settings.models[0], day, bool(as_of), as_json), **own)
+
+    decorated: Command = reduce(lambda inner, option: option(inner), reversed(_SHARED), resolve)
+    return decorated

@@ -1,0 +1,70 @@
+"""Each stage as a method that returns what to print."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from whyrec.cli.options import Call
+from whyrec.errors import WhyrecError
+
+if TYPE_CHECKING:
+    from whyrec.jobs.store import Store
+
+Result = dict[str, Any]
+
+
+class Stages:
+    def __init__(self, call: Call) -> None:
+        self.call, self.settings = call, call.settings
+
+    @cached_property
+    def store(self) -> "Store":
+        from whyrec.jobs.store import Store
+
+        return Store(self.settings)
+
+    def ingest(self, paths: Sequence[str], remove: bool = False) -> list[Result]:
+        from whyrec.jobs import ingest
+
+        if not remove:
+            paths = paths or list(map(self.settings.locate, self.settings.inputs))
+        if not paths:
+            raise WhyrecError("Name the dumps, or set the dataset's `inputs` in whyrec.toml.")
+        stage = ingest.remove if remove else ingest.ingest
+        return list(map(asdict, stage(self.store, paths)))
+
+    def extract(self) -> Result:
+        from whyrec.jobs.extract import extract
+
+        self.store.warehouse.require_reviews()
+        return extract(self.store)
+
+    def features(self) -> Result:
+        from whyrec.jobs.features import features, split_sizes
+
+        snapshot = features(self.store, self.call.as_of)
+        return {"snapshot": snapshot.name, **split_sizes(self.store.warehouse, snapshot)}
+
+    def train(self) -> Result:
+        from whyrec.jobs.train import train
+        from whyrec.registry import Registry
+
+        version = train(self.settings, self.call.model, self.call.as_of)
+        labels = {"run_id": version.run_id, "model": version.model, "version": version.number}
+        metrics = Registry(self.settings).metrics(version)
+        if not self.call.as_json:
+            metrics = {
+                key: metrics[key] for key in metrics if key.startswith(("test", "bias_test"))
+            }
+        return {**labels, "snapshot": version.snapshot.name, **dict(sorted(metrics.items()))}
+
+    def promote(self) -> Result:
+        from whyrec.jobs.promote import promote
+
+        return asdict(promote(self.settings, self.call.model, self.call.as_of))
+
+    def score(self) -> Result:
+        from whyrec.jobs.score import score
+
+        return score(self.store, self.call.model, self.call.as_of)

@@ -1,0 +1,163 @@
+"""A dataset's runs and registered models in MLflow."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date
+from importlib.metadata import version as installed_version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Self
+
+import mlflow
+from filelock import FileLock
+from mlflow.entities.model_registry import ModelVersion, RegisteredModel
+from mlflow.models import ModelSignature
+from mlflow.types.schema import Array, ColSpec, DataType, Schema
+
+from whyrec import serialise
+from whyrec.errors import WhyrecError
+from whyrec.models.base import Model
+from whyrec.settings import Settings
+from whyrec.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Version:
+    """One version of a registered model."""
+
+    model: str
+    number: int
+    run_id: str
+    source: str
+    tags: dict[str, str]
+
+    @classmethod
+    def of(cls, model: str, stored: ModelVersion) -> Self:
+        return cls(model, int(stored.version), str(stored.run_id), str(stored.source), stored.tags)
+
+    @property
+    def snapshot(self) -> Snapshot:
+        """The data that it was trained on."""
+        tags = self.tags
+        as_of, versions = date.fromisoformat(tags["as_of"]), json.loads(tags["delta_versions"])
+        return Snapshot(tags["snapshot"], as_of, versions, tags["features_code"])
+
+
+class Registry:
+    def __init__(self, settings: Settings) -> None:
+        self.dataset = settings.dataset
+        settings.home.mkdir(parents=True, exist_ok=True)
+        uri = settings.tracking_uri or f"sqlite:///{settings.home / 'mlflow.db'}"
+        mlflow.set_tracking_uri(uri)
+        mlflow.set_registry_uri(uri)
+        # Parallel tasks would race to create the store and the experiment.
+        with FileLock(settings.home / ".mlflow.lock"):
+            self.client = mlflow.MlflowClient()
+            self.experiment = self._experiment(settings)
+
+    @contextmanager
+    def run(self, model: str, snapshot: Snapshot) -> Iterator[str]:
+        """An active MLflow run that records its data. Yields its id."""
+        tags = {"dataset": self.dataset, "model": model, **_snapshot_tags(snapshot)}
+        name = f"{model}-{snapshot.as_of}"
+        with mlflow.start_run(experiment_id=self.experiment, run_name=name, tags=tags) as run:
+            yield run.info.run_id
+
+    def register(self, name: str, model: Model, snapshot: Snapshot, **tags: str) -> Version:
+        """Store `model` in the active run, as the next version."""
+        with TemporaryDirectory() as scratch:
+            (folder := Path(scratch, "model")).mkdir()
+            serialise.save(name, model, folder)
+            logged = mlflow.pyfunc.log_model(
+                name=name,
+                loader_module=serialise.__name__,
+                data_path=str(folder),
+                signature=_signature(model),
+                pip_requirements=[f"whyrec=={installed_version('whyrec')}"],
+            )
+        tags |= _snapshot_tags(snapshot)
+        if not self._registered(name):
+            self.client.create_registered_model(self._name(name))
+        stored = self.client.create_model_version(
+            self._name(name), logged.model_uri, logged.run_id, tags, model_id=logged.model_id
+        )
+        return Version.of(name, stored)
+
+    def latest(self, model: str, snapshot: str) -> Version | None:
+        """The newest version that was trained on a snapshot."""
+        found = self.client.search_model_versions(
+            f"name = '{self._name(model)}' AND tags.snapshot = '{snapshot}'",
+            max_results=1,
+            order_by=["version_number DESC"],
+        )
+        return Version.of(model, found[0]) if found else None
+
+    def champion(self, model: str) -> Version | None:
+        if (found := self._registered(model)) and (number := found.aliases.get("champion")):
+            return Version.of(model, self.client.get_model_version(self._name(model), number))
+        return None
+
+    def require_champion(self, model: str) -> Version:
+        if champion := self.champion(model):
+            return champion
+        raise WhyrecError(
+            f"{self._name(model)} has no champion. `whyrec run` trains one, "
+            "and `whyrec promote` says why a version was turned down."
+        )
+
+    def crown(self, version: Version) -> None:
+        """Make `version` the champion, and the champion `previous`."""
+        name = self._name(version.model)
+        if former := self.champion(version.model):
+            self.client.set_registered_model_alias(name, "previous", str(former.number))
+        self.client.set_registered_model_alias(name, "champion", str(version.number))
+
+    def tag(self, version: Version, **tags: str) -> None:
+        name = self._name(version.model)
+        for key, value in tags.items():
+            self.client.set_model_version_tag(name, str(version.number), key, value)
+
+    def metrics(self, version: Version) -> dict[str, float]:
+        return dict(self.client.get_run(version.run_id).data.metrics)
+
+    def load(self, version: Version) -> Model:
+        with TemporaryDirectory() as scratch:
+            folder = mlflow.artifacts.download_artifacts(version.source, dst_path=scratch)
+            return serialise.load(Path(folder, "data/model"))
+
+    def _name(self, model: str) -> str:
+        return f"{self.dataset}-{model}"
+
+    def _registered(self, model: str) -> RegisteredModel | None:
+        found = self.client.search_registered_models(f"name = '{self._name(model)}'")
+        return found[0] if found else None
+
+    def _experiment(self, settings: Settings) -> str:
+        if experiment := self.client.get_experiment_by_name(self.dataset):
+            return str(experiment.experiment_id)
+        # A server has a place for artifacts; a database would put them in the working directory.
+        is_served = (settings.tracking_uri or "").startswith("http")
+        artifacts = None if is_served else (settings.home / "artifacts" / self.dataset).as_uri()
+        return self.client.create_experiment(self.dataset, artifacts)
+
+
+def _snapshot_tags(snapshot: Snapshot) -> dict[str, str]:
+    return {
+        "snapshot": snapshot.name,
+        "as_of": str(snapshot.as_of),
+        "delta_versions": json.dumps(snapshot.versions),
+        "features_code": snapshot.code,
+    }
+
+
+def _signature(model: Model) -> ModelSignature:
+    contexts = [ColSpec("string", name, required=False) for name in model.catalog.contexts]
+    inputs = [ColSpec("string", "user_id"), ColSpec("string", "item_id"), *contexts]
+    outputs = [
+        ColSpec("double", "predicted", required=False),
+        ColSpec(Array(DataType.string), "features", required=False),
+        ColSpec("string", "explanation", required=False),
+    ]
+    return ModelSignature(Schema([*inputs]), Schema([*outputs]))

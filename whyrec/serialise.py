@@ -1,0 +1,77 @@
+"""A model as a folder of JSON and safetensors, which MLflow can also load as a pyfunc."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from pydantic import TypeAdapter, ValidationError
+from safetensors.torch import load_model, save_model
+
+from whyrec.errors import WhyrecError, unknown
+from whyrec.models.base import Config, Model
+from whyrec.models.data import Catalog, Ids
+from whyrec.models.evaluation import predict
+from whyrec.models.zoo import model_type
+
+FORMAT = 1
+REQUEST = pa.schema(
+    {"user_id": pa.string(), "item_id": pa.string(), "context": pa.map_(pa.string(), pa.string())}
+)
+
+
+def parse_config(name: str, values: Mapping[str, Any]) -> Config:
+    config_type = model_type(name).config_type
+    known = [field.name for field in fields(config_type)]
+    for key in values.keys() - known:
+        raise unknown(f"{name} setting", key, known)
+    try:
+        return TypeAdapter(config_type).validate_python(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(map(str, ("model", name, *first["loc"])))
+        raise WhyrecError(f"Setting {key}: {first['msg']}.") from None
+
+
+def save(name: str, model: Model, folder: Path) -> None:
+    description = {"format": FORMAT, "name": name, "config": asdict(model.config)}
+    (folder / "model.json").write_text(json.dumps(description, indent=2))
+    catalog = json.dumps(vars(model.catalog), default=lambda ids: ids.names)
+    (folder / "catalog.json").write_text(catalog)
+    save_model(model, str(folder / "weights.safetensors"))
+
+
+def load(folder: Path) -> Model:
+    """The model, on the CPU wherever it was trained."""
+    description = json.loads((folder / "model.json").read_text())
+    if description["format"] > FORMAT:
+        raise WhyrecError("This model was saved by a later whyrec. Upgrade whyrec to load it.")
+    name, catalog = description["name"], json.loads((folder / "catalog.json").read_text())
+    catalog |= {key: Ids(catalog[key]) for key in ("users", "items", "features")}
+    catalog["contexts"] = {category: Ids(names) for category, names in catalog["contexts"].items()}
+    model = model_type(name)(parse_config(name, description["config"]), Catalog(**catalog))
+    load_model(model, folder / "weights.safetensors")
+    return model.eval()
+
+
+class _Pyfunc:
+    """Takes `user_id`, `item_id` and a column for any context category; gives raw outputs."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    def predict(self, model_input: pd.DataFrame) -> pd.DataFrame:
+        categories = self.model.catalog.contexts.keys() & set(model_input.columns)
+        rows = [
+            {**row, "context": {category: row[category] for category in categories}}
+            for row in pa.Table.from_pandas(model_input.astype("string")).to_pylist()
+        ]
+        return predict(self.model, pa.Table.from_pylist(rows, REQUEST)).to_pandas()
+
+
+def _load_pyfunc(data_path: str) -> _Pyfunc:
+    """MLflow's entry point."""
+    return _Pyfunc(load(Path(data_path)))

@@ -1,0 +1,54 @@
+"""A snapshot is the training data for one cutoff and one choice of feature settings."""
+
+import hashlib
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Self
+
+from whyrec.errors import WhyrecError
+from whyrec.settings import Settings
+from whyrec.tables import EXAMPLES
+from whyrec.warehouse import Warehouse
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    name: str
+    as_of: date
+    versions: dict[str, int]
+    """The Delta version of each table that it was made from or written to."""
+    code: str
+    """A digest of the code that made it."""
+
+    @classmethod
+    def find(cls, warehouse: Warehouse, name: str) -> Self | None:
+        """`examples` is written last, so the note on its commit marks a whole snapshot."""
+        for version, note in warehouse.notes(EXAMPLES):
+            if note["name"] == name:
+                versions = {**note["versions"], EXAMPLES.name: version}
+                return cls(name, date.fromisoformat(note["as_of"]), versions, note["code"])
+        return None
+
+    @classmethod
+    def require(cls, settings: Settings, as_of: date) -> Self:
+        if snapshot := cls.find(Warehouse.of(settings), snapshot_name(settings, as_of)):
+            return snapshot
+        raise WhyrecError(
+            f"Dataset {settings.dataset} has no snapshot for {as_of} with these feature settings. "
+            "Run `whyrec features` with the same options first."
+        )
+
+
+def snapshot_name(settings: Settings, as_of: date) -> str:
+    return f"{as_of}-{digest(settings.features.model_dump_json())}"
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:10]
+
+
+def code_digest(*patterns: str) -> str:
+    """Changes with the package's files that match, so that an upgrade redoes their work."""
+    package = Path(__file__).parent
+    return digest(*(file.read_bytes() for each in patterns for file in sorted(package.glob(each))))
