@@ -2,7 +2,10 @@
 
 import os
 
-# Both libraries report usage to their makers unless told not to, and read this on import.
-os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+# Libraries read these when they are first imported.
 os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
+# PyTorch's idle threads spin for long, which slows it many times over beside any other busy task.
+os.environ.setdefault("GOMP_SPINCOUNT", "3000")
