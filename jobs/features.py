@@ -52,13 +52,13 @@ def _build(store: Store, snapshot: Snapshot) -> list[Checked]:
     examples = check(tables.EXAMPLES, split(current.where(is_signed), settings))
     anonymous = check(tables.ANONYMOUS_REVIEWS, current.where(~is_signed))
 
-    train = examples.rows.where(F.col("split") == "train").drop("user_id", "split")
+    train = examples.rows.where(F.col("split") == "train")
     if train.isEmpty():
         raise WhyrecError(
             f"Dataset {store.settings.dataset} has no training example before {snapshot.as_of}: "
             f"it needs reviews with a user id, at least {settings.k_core} a user and an item."
         )
-    evidence = train.unionByName(anonymous.rows)
+    evidence = train.unionByName(anonymous.rows, allowMissingColumns=True)
     documents, mentions = (t.join(evidence, "review_id", "semi") for t in (documents, mentions))
     return [
         examples,

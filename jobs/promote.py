@@ -5,8 +5,9 @@ from datetime import date, timedelta
 
 from whyrec.dates import today
 from whyrec.errors import WhyrecError
-from whyrec.jobs.train import floor, read_snapshot
+from whyrec.jobs.reading import read_snapshot
 from whyrec.models.base import Rates
+from whyrec.models.bias import floor
 from whyrec.models.encoding import part
 from whyrec.models.metrics import rmse, rmse_gap
 from whyrec.registry import Registry, Version

@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import warnings
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,9 +22,6 @@ log = logging.getLogger(__name__)
 SPARK_HOME = Path(pyspark.__file__).parent
 DELTA = f"io.delta:delta-spark_4.2_2.13:{version('delta-spark')}"
 LOGGING = Path(__file__).with_name("log4j2.properties")
-
-# PySpark warns of pandas 3 at every start, but whyrec hands it only Arrow.
-warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
 
 
 def start(settings: SparkSettings) -> SparkSession:

@@ -13,11 +13,11 @@ from tqdm import tqdm
 
 from whyrec import tables
 from whyrec.expectations.validation import validate
+from whyrec.jobs.reading import read_snapshot
 from whyrec.models import zoo
 from whyrec.models.base import Config, Model, Training
-from whyrec.models.bias import Bias, BiasConfig
-from whyrec.models.data import Dataset
-from whyrec.models.encoding import build_dataset, part
+from whyrec.models.bias import floor
+from whyrec.models.encoding import part
 from whyrec.models.evaluation import measure, predict
 from whyrec.registry import Registry, Version
 from whyrec.serialise import parse_config
@@ -58,25 +58,6 @@ def model_config(settings: Settings, name: str) -> Config:
         zoo.model_type(configured)  # a misspelt section must not be passed over
     preset = zoo.model_type(name).config_type.PAPER if settings.preset == "paper" else {}
     return parse_config(name, {**preset, **settings.model.get(name, {})})
-
-
-def read_snapshot(settings: Settings, snapshot: Snapshot) -> tuple[Dataset, pa.Table]:
-    """The data to fit on, and all the snapshot's examples."""
-    examples, anonymous, weights = (
-        Warehouse.of(settings).read(
-            table, version=snapshot.versions[table.name], snapshot=[snapshot.name]
-        )
-        for table in (tables.EXAMPLES, tables.ANONYMOUS_REVIEWS, tables.FEATURE_WEIGHTS)
-    )
-    data = build_dataset(examples, anonymous, weights, settings.train.features_per_context)
-    return data, examples
-
-
-def floor(data: Dataset) -> Bias:
-    """Tuned biases, which every model is compared with."""
-    bias = Bias(BiasConfig(), data.catalog)
-    bias.fit(data, Training())
-    return bias
 
 
 def _log_params(settings: Settings, config: Config) -> None:

@@ -12,13 +12,17 @@ MIN_RATIO = 1.5
 
 
 def feature_weights(reviews: DataFrame, settings: FeatureSettings) -> DataFrame:
-    """Weigh each feature in each context, from reviews with `context` and `praised` columns."""
-    praise = reviews.select("review_id", "context", F.explode("praised").alias("feature"))
+    """Weigh each feature in each context, from reviews as `examples` holds them."""
+    # People write many reviews in one sitting, alike, so only sittings are independent evidence.
+    sitting = F.coalesce(F.concat("user_id", F.to_date("reviewed_at")), "review_id")
+    praise = reviews.select(
+        sitting.alias("sitting"), "context", F.explode("praised").alias("feature")
+    )
     overall = praise.groupBy("feature").agg(F.count("*").alias("feature_frequency"))
     pairs = (
-        praise.select("review_id", "feature", F.explode("context").alias("category", "context"))
+        praise.select("sitting", "feature", F.explode("context").alias("category", "context"))
         .groupBy("category", "context", "feature")
-        .agg(F.count("*").alias("frequency"), F.count_distinct("review_id").alias("reviews"))
+        .agg(F.count("*").alias("frequency"), F.count_distinct("sitting").alias("support"))
         .join(overall, "feature")
     )
     weighted = _with_margins(pairs).withColumns(
@@ -37,12 +41,12 @@ def _with_margins(pairs: DataFrame) -> DataFrame:
     """Add Eq. 1 and the totals of each pair's context, feature and category."""
     contexts = pairs.groupBy("category", "context").agg(
         F.sum("frequency").alias("context_frequency"),
-        F.sum("reviews").alias("context_reviews"),
+        F.sum("support").alias("context_support"),
         F.count("*").alias("pairs"),
     )
     categories = contexts.groupBy("category").agg(
         F.count("*").alias("contexts"),
-        F.sum("context_reviews").alias("category_reviews"),
+        F.sum("context_support").alias("category_support"),
         F.sum("pairs").alias("category_pairs"),
     )
     same_feature = Window.partitionBy("category", "feature")
@@ -53,16 +57,16 @@ def _with_margins(pairs: DataFrame) -> DataFrame:
         .withColumn("pmi", pmi)
         # Over all the category's contexts: a pair never seen has a PMI of 0.
         .withColumn("mean_pmi", F.sum("pmi").over(same_feature) / F.col("contexts"))
-        .withColumn("feature_reviews", F.sum("reviews").over(same_feature))
+        .withColumn("feature_support", F.sum("support").over(same_feature))
     )
 
 
 def _weight(settings: FeatureSettings) -> Column:
-    error, reviews = F.col("pmi") - F.col("mean_pmi"), F.col("reviews")
+    error, support = F.col("pmi") - F.col("mean_pmi"), F.col("support")
     if settings.weighting == "paper":
         return F.abs(error)  # Eq. 2
-    confidence = reviews / (reviews + settings.shrinkage)
-    return F.when(reviews >= settings.min_support, error * confidence).otherwise(0.0)
+    confidence = support / (support + settings.shrinkage)
+    return F.when(support >= settings.min_support, error * confidence).otherwise(0.0)
 
 
 def _is_distinctive(settings: FeatureSettings) -> Column:
@@ -70,8 +74,8 @@ def _is_distinctive(settings: FeatureSettings) -> Column:
 
     Chernoff's bound on the tail, exp(-surprise), is held against Bonferroni's threshold.
     """
-    inside, total = F.col("reviews"), F.col("feature_reviews")
-    outside, share = total - inside, F.col("context_reviews") / F.col("category_reviews")
+    inside, total = F.col("support"), F.col("feature_support")
+    outside, share = total - inside, F.col("context_support") / F.col("category_support")
     surprise = _deviance(inside, total * share) + _deviance(outside, total * (1 - share))
     return (
         (inside >= settings.min_support)

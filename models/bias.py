@@ -57,6 +57,13 @@ class Bias(Rates):
         self.user[UNKNOWN] = 0
 
 
+def floor(data: Dataset) -> Bias:
+    """Tuned biases, which every model is compared with."""
+    bias = Bias(BiasConfig(), data.catalog)
+    bias.fit(data, Training())
+    return bias
+
+
 def _set_damped_means(means: Tensor, groups: Tensor, values: Tensor, damping: float) -> None:
     counts = groups.bincount(minlength=len(means))
     means.copy_(groups.bincount(values, minlength=len(means)) / (counts + damping))

@@ -8,27 +8,26 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding, mse_loss
 from torch.nn.utils.rnn import pad_sequence
 
-from whyrec.models.base import Explains, NamesFeatures, Rates, Training
-from whyrec.models.bias import Bias, BiasConfig
-from whyrec.models.data import UNKNOWN, Catalog, Dataset, Examples, Ids, Queries
+from whyrec.models.base import Explains, NamesFeatures
+from whyrec.models.data import UNKNOWN, Catalog, Examples, Ids, Queries
 from whyrec.models.layers import Attention, IdEmbedding, Interaction, pool
-from whyrec.models.trainer import GradientConfig, GradientModel, Losses
+from whyrec.models.residual import ResidualConfig, ResidualRater
+from whyrec.models.trainer import Losses
 
 TEMPLATE = "This product is recommended to you, because its {} {} suitable for your current {}."
 NO_CONTEXT_TEMPLATE = "This product is recommended to you, because of its {}."
 
 
 @dataclass(frozen=True)
-class CaesarConfig(GradientConfig):
-    learning_rate: float = 3e-3
-    l2: float = 1e-3
+class CaesarConfig(ResidualConfig):
+    learning_rate: float = 1e-2
     dim: int = 16
+    scale: float = 1.0
+    """The spread of initial item and feature vectors. Near 0, Eq. 6 ignores user and item."""
     rating_weight: float = 0.1
     """λr of Eq. 11."""
     attention_weight: float = 1.0
     """λe of Eq. 11."""
-    biases: bool = True
-    """Add user and item biases to Eq. 7."""
     user_dropout: float = 0.5
     """The share of training examples that see an unknown user."""
     distinctive_only: bool = True
@@ -37,8 +36,9 @@ class CaesarConfig(GradientConfig):
     PAPER: ClassVar[dict[str, Any]] = {
         "learning_rate": 1e-4,
         "batch_size": 64,
-        "l2": 1e-4,
+        "weight_decay": 2 * 1e-4 / 64,  # λn, beside losses that are summed over the batch
         "dim": 8,
+        "scale": 0.1,
         "rating_weight": 1.0,
         "attention_weight": 10.0,
         "biases": False,
@@ -77,15 +77,15 @@ class FeatureAttention(nn.Module):
         return Attended(features, alpha, summary.where(present.any(1, keepdim=True), p_j * q_j))
 
 
-class Caesar(GradientModel, Rates, NamesFeatures, Explains):
+class Caesar(ResidualRater, NamesFeatures, Explains):
     config_type = CaesarConfig
     config: CaesarConfig
 
     def __init__(self, config: CaesarConfig, catalog: Catalog) -> None:
         super().__init__(config, catalog)
         self.user = IdEmbedding(catalog.users, config.dim, config.user_dropout)
-        self.item = IdEmbedding(catalog.items, config.dim)
-        self.feature = IdEmbedding(catalog.features, config.dim)
+        self.item = IdEmbedding(catalog.items, config.dim, scale=config.scale)
+        self.feature = IdEmbedding(catalog.features, config.dim, scale=config.scale)
         self.categories = nn.ModuleList(
             FeatureAttention(config.dim, contexts, list(map(catalog.features.encode, features)))
             for contexts, features in _contextual_features(config, catalog)
@@ -93,15 +93,8 @@ class Caesar(GradientModel, Rates, NamesFeatures, Explains):
         self.context_attention = Attention(config.dim)
         self.independent = Interaction(config.dim, 2)
         self.fusion = nn.Linear(2 * config.dim, 1)
-        self.baseline = Bias(BiasConfig(), catalog) if config.biases else None
-
-    def fit(self, data: Dataset, training: Training) -> None:
-        """Biases have a closed form, so the network learns only what they leave."""
-        if self.baseline:
-            self.baseline.fit(data, training)
-            nn.init.zeros_(self.fusion.weight)
-        nn.init.constant_(self.fusion.bias, 0 if self.baseline else float(data.train.rating.mean()))
-        super().fit(data, training)
+        nn.init.zeros_(self.fusion.weight)
+        nn.init.zeros_(self.fusion.bias)
 
     def forward(self, batch: Queries) -> tuple[Tensor, list[Attended], Tensor]:
         """The rating, each category's feature-level attention, and the context-level attention."""
@@ -114,7 +107,7 @@ class Caesar(GradientModel, Rates, NamesFeatures, Explains):
         h = torch.stack([each.summary for each in attended], 1)
         beta = self.context_attention(self.context_attention.keys(h), p, q)
         rating = self.fusion(torch.cat([self.independent(p, q), pool(beta, h)], 1))[:, 0]  # Eq. 7
-        return rating + self.baseline.rate(batch) if self.baseline else rating, attended, beta
+        return self.stars(batch, rating), attended, beta
 
     def losses(self, batch: Examples) -> Losses:
         rating, attended, _ = self.forward(batch)

@@ -9,9 +9,10 @@ from whyrec.models.data import UNKNOWN, Ids
 class IdEmbedding(nn.Embedding):
     """Training hides a share of the ids, so that UNKNOWN learns to stand for a typical one."""
 
-    def __init__(self, ids: Ids, dim: int, dropout: float = 0.0) -> None:
+    def __init__(self, ids: Ids, dim: int, dropout: float = 0.0, scale: float = 0.1) -> None:
         super().__init__(len(ids), dim)
-        nn.init.normal_(self.weight, std=0.1)
+        nn.init.normal_(self.weight, std=scale)
+        nn.init.zeros_(self.weight[UNKNOWN])
         self.dropout = dropout
 
     def forward(self, input: Tensor) -> Tensor:

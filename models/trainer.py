@@ -20,8 +20,8 @@ Losses = dict[str, Tensor]
 class GradientConfig(Config):
     learning_rate: float = 1e-3
     batch_size: int = 256
-    l2: float = 0.0
-    """The weight of the squared parameters beside the loss summed over a batch."""
+    weight_decay: float = 0.0
+    """Twice the weight of the parameters' squared norm in the objective."""
 
 
 class GradientModel(Model):
@@ -61,11 +61,8 @@ def choose_device(name: str) -> torch.device:
 
 
 def _optimiser(model: GradientModel) -> torch.optim.Optimizer:
-    config = model.config
-    decay = 2 * config.l2 / config.batch_size  # the gradient of l2 * |θ|², for a mean loss
-    return torch.optim.Adam(
-        model.parameters(), config.learning_rate, weight_decay=decay, fused=True
-    )
+    rate, decay = model.config.learning_rate, model.config.weight_decay
+    return torch.optim.Adam(model.parameters(), rate, weight_decay=decay, fused=True)
 
 
 def _train_epoch(

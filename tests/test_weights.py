@@ -1,9 +1,12 @@
+from datetime import UTC, datetime
 from random import Random
 
 import pytest
 
+from whyrec.jobs.store import spark_schema
 from whyrec.jobs.weights import feature_weights
 from whyrec.settings import FeatureSettings
+from whyrec.tables import EXAMPLES
 
 # Positive mentions, worked out on paper:
 #             wifi  pool  staff | freq_c
@@ -31,9 +34,13 @@ PMI = {
 
 
 def weigh(spark, reviews, **settings):
-    rows = [(str(number), *review) for number, review in enumerate(reviews)]
-    schema = "review_id string, context map<string, string>, praised array<string>"
-    weights = feature_weights(spark.createDataFrame(rows, schema), FeatureSettings(**settings))
+    rows = [
+        dict(zip(["context", "praised", "user_id", "reviewed_at"], review, strict=False))
+        | {"review_id": str(number)}
+        for number, review in enumerate(reviews)
+    ]
+    frame = spark.createDataFrame(rows, spark_schema(EXAMPLES))
+    weights = feature_weights(frame, FeatureSettings(**settings))
     return {(row.context, row.feature): row for row in weights.collect()}
 
 
@@ -74,7 +81,9 @@ def test_planted_features_are_distinctive_and_chance_ones_are_not(spark):
         ]
         reviews.append(({"companion": companion, "day_of_week": day}, praised))
 
-    weights = weigh(spark, reviews)
+    sitting = ({"day_of_week": "T"}, ["engineering"], "prolific", datetime(2024, 1, 2, tzinfo=UTC))
+
+    weights = weigh(spark, reviews + [sitting] * 20)
 
     assert {pair for pair, row in weights.items() if row.is_distinctive} == set(planted.items())
     assert [weights[pair].rank for pair in planted.items()] == [1, 1, 1]

@@ -1,6 +1,7 @@
 """Recommendations that say why."""
 
 import os
+import warnings
 
 # Libraries read these when they are first imported.
 os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
@@ -9,3 +10,6 @@ os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
 # PyTorch's idle threads spin for long, which slows it many times over beside any other busy task.
 os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+
+# PySpark warns of pandas 3 on import, but whyrec hands it only Arrow.
+warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")

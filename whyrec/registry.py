@@ -87,12 +87,7 @@ class Registry:
 
     def latest(self, model: str, snapshot: str) -> Version | None:
         """The newest version that was trained on a snapshot."""
-        found = self.client.search_model_versions(
-            f"name = '{self._name(model)}' AND tags.snapshot = '{snapshot}'",
-            max_results=1,
-            order_by=["version_number DESC"],
-        )
-        return Version.of(model, found[0]) if found else None
+        return self._newest(model, f"tags.snapshot = '{snapshot}'")
 
     def champion(self, model: str) -> Version | None:
         if (found := self._registered(model)) and (number := found.aliases.get("champion")):
@@ -102,10 +97,11 @@ class Registry:
     def require_champion(self, model: str) -> Version:
         if champion := self.champion(model):
             return champion
-        raise WhyrecError(
-            f"{self._name(model)} has no champion. `whyrec run` trains one, "
-            "and `whyrec promote` says why a version was turned down."
-        )
+        if rejected := self._newest(model, "tags.verdict = 'rejected'"):
+            why = f"Version {rejected.number} was rejected. {rejected.tags['reason']}"
+        else:
+            why = "`whyrec run` trains and promotes one."
+        raise WhyrecError(f"{self._name(model)} has no champion. {why}")
 
     def crown(self, version: Version) -> None:
         """Make `version` the champion, and the champion `previous`."""
@@ -129,6 +125,14 @@ class Registry:
 
     def _name(self, model: str) -> str:
         return f"{self.dataset}-{model}"
+
+    def _newest(self, model: str, condition: str) -> Version | None:
+        found = self.client.search_model_versions(
+            f"name = '{self._name(model)}' AND {condition}",
+            max_results=1,
+            order_by=["version_number DESC"],
+        )
+        return Version.of(model, found[0]) if found else None
 
     def _registered(self, model: str) -> RegisteredModel | None:
         found = self.client.search_registered_models(f"name = '{self._name(model)}'")

@@ -40,6 +40,7 @@ REVIEW_ID = Column("review_id", TEXT, "The dump's id, or a hash of user, item an
 USER_ID = Column("user_id", TEXT, "The dump's id of the user.")
 ITEM_ID = Column("item_id", TEXT, "The dump's id of the item.")
 RATING = Column("rating", FLOAT, "Stars.", between=(1, 5))
+REVIEWED_AT = Column("reviewed_at", TIME, "When it was written; null if undated.", nullable=True)
 FEATURE = Column("feature", TEXT, "What is talked about, normalised.")
 MODEL = Column("model", TEXT, "The model's name, as in `--model`.")
 SOURCE_FILE = Column("source_file", TEXT, "The dump that it came from.")
@@ -53,13 +54,13 @@ FILES = Table(
     columns=(
         Column("path", TEXT, "Where the file was read."),
         Column("fingerprint", TEXT, "Its size and modification time."),
-        Column("settings", TEXT, "A hash of the settings that it was read with."),
+        Column("settings", TEXT, "The settings that it was read with, as JSON."),
         Column("status", TEXT, "Its fate.", values=("ingested", "skipped", "refused", "removed")),
         Column("layout", TEXT, "What it holds; empty if that is unknown."),
         Column("note", TEXT, "Why it was refused, or what was skipped or rejected."),
         Column("read", LONG, "Its records.", between=(0, None)),
         Column("rejected", LONG, "Those of them in `rejects`.", between=(0, None)),
-        Column("profile", pa.map_(TEXT, LONG), "Its reviews, by filled column and by stars."),
+        Column("profile", pa.map_(TEXT, LONG), "Counts of its filled columns, stars and rejects."),
         Column("is_whole", BOOL, "False once the tables may hold rows that it no longer does."),
         Column("modified_at", TIME, "When it last changed; of two files, the newer one wins."),
         Column("ingested_at", TIME, "When it was last read."),
@@ -77,7 +78,7 @@ REVIEWS = Table(
         RATING,
         Column("title", TEXT, "The headline, as written.", nullable=True),
         Column("text", TEXT, "The review, as written.", nullable=True),
-        Column("reviewed_at", TIME, "When it was written; null if undated.", nullable=True),
+        REVIEWED_AT,
         Column("context", pa.map_(TEXT, TEXT), "The review's own contexts, by category."),
         SOURCE_FILE,
         Column("ingested_at", TIME, "When this form of the review arrived."),
@@ -156,6 +157,7 @@ MENTIONS = Table(
 _OBSERVED = (
     ITEM_ID,
     RATING,
+    REVIEWED_AT,
     Column("context", pa.map_(TEXT, TEXT), "The review's contexts and its item's destination."),
     Column("features", pa.list_(TEXT), "The distinct features that the review mentions."),
     Column("praised", pa.list_(TEXT), "The feature of each of its positive mentions."),
@@ -196,7 +198,7 @@ FEATURE_WEIGHTS = Table(
         Column("context", TEXT, "Its value, such as `business`."),
         FEATURE,
         Column("frequency", LONG, "Positive mentions in this context.", between=(1, None)),
-        Column("reviews", LONG, "The distinct reviews that hold them.", between=(1, None)),
+        Column("support", LONG, "Their reviews; one user's on one day count once.", between=(1, None)),
         Column("pmi", FLOAT, "CAESAR's Eq. 1.", between=(0, 1)),
         Column("weight", FLOAT, "How particular it is to this context.", between=(-1, 1)),
         Column("rank", INT, "Its place in this context, by weight.", between=(1, None)),

@@ -1,5 +1,6 @@
 """Each stage as a method that returns what to print."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from whyrec.jobs.store import Store
 
 Result = dict[str, Any]
+HEADLINE = re.compile(r"bias_test_rmse|test_rmse_\w+|test_(?!\w+_users)\w+")
 
 
 class Stages:
@@ -54,9 +56,7 @@ class Stages:
         labels = {"run_id": version.run_id, "model": version.model, "version": version.number}
         metrics = Registry(self.settings).metrics(version)
         if not self.call.as_json:
-            metrics = {
-                key: metrics[key] for key in metrics if key.startswith(("test", "bias_test"))
-            }
+            metrics = {key: metrics[key] for key in metrics if HEADLINE.fullmatch(key)}
         return {**labels, "snapshot": version.snapshot.name, **dict(sorted(metrics.items()))}
 
     def promote(self) -> Result:

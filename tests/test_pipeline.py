@@ -1,0 +1,262 @@
+"""Every stage through the command line, on a generated dump."""
+
+import json
+import math
+import re
+import shutil
+import subprocess
+import sys
+from collections import defaultdict
+from datetime import timedelta
+
+import mlflow
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from whyrec import sample, tables
+from whyrec.cli import main
+from whyrec.dates import today
+from whyrec.registry import Registry
+from whyrec.settings import load
+from whyrec.warehouse import Warehouse
+
+SETTINGS = """
+[datasets.hotels]
+inputs = ["landing"]
+models = ["caesar"]
+train.epochs = 5
+score.k = 3
+"""
+CLAIM = re.compile(r"(\d+) of (\d+) (?:reviews (?:praise|complain about) )?the ([a-z ]+)")
+
+
+class Workspace:
+    def __init__(self, home):
+        self.home, self.settings = home, load(home=home)
+        self.warehouse = Warehouse.of(self.settings)
+
+    def call(self, *arguments):
+        environment = {"WHYREC_HOME": str(self.home)}
+        return CliRunner().invoke(main, arguments, env=environment, catch_exceptions=False)
+
+    def json(self, *arguments):
+        result = self.call(*arguments, "--json")
+        assert result.exit_code == 0, result.stderr
+        return json.loads(result.stdout)
+
+    def rows(self, table, **among):
+        return self.warehouse.read(table, **among).to_pylist(maps_as_pydicts="strict")
+
+    def versions(self):
+        return {name: self.warehouse.version(table) for name, table in tables.TABLES.items()}
+
+    def champion(self, model="caesar"):
+        return Registry(self.settings).champion(model)
+
+
+@pytest.fixture(scope="module")
+def ran(spark, tmp_path_factory):
+    """A workspace after one run. Tests that change it take `copy`."""
+    home = tmp_path_factory.mktemp("it's a home")
+    (home / "whyrec.toml").write_text(SETTINGS)
+    sample.write_dump(home / "landing", users=300)
+    workspace = Workspace(home)
+    workspace.result = workspace.json("run")
+    return workspace
+
+
+@pytest.fixture
+def copy(ran, tmp_path):
+    return Workspace(shutil.copytree(ran.home, tmp_path / "home"))
+
+
+def test_a_run_ends_with_a_champion_and_a_list_for_each_user(ran):
+    assert ran.result["promote"]["promoted"]
+    assert ran.champion().run_id == ran.result["train"]["run_id"]
+    reviewed = {(row["user_id"], row["item_id"]) for row in ran.rows(tables.REVIEWS)}
+    lists = defaultdict(list)
+    for row in sorted(ran.rows(tables.RECOMMENDATIONS), key=lambda row: row["rank"]):
+        assert (row["user_id"], row["item_id"]) not in reviewed
+        lists[row["user_id"]].append(row["score"])
+    assert lists.keys() == {user for user, _ in reviewed}
+    assert all(len(row) == 3 and row == sorted(row, reverse=True) for row in lists.values())
+
+
+def test_planted_features_come_back_from_the_weights_and_from_attention(ran):
+    weights = ran.rows(tables.FEATURE_WEIGHTS, category=["companion"])
+    companions = {
+        row["review_id"]: row["context"]["companion"] for row in ran.rows(tables.EXAMPLES)
+    }
+
+    for companion, planted in sample.INTERESTS.items():
+        top = {row["feature"] for row in weights if row["context"] == companion and row["rank"] < 4}
+        assert top == set(planted)
+    for row in ran.rows(tables.PREDICTIONS):
+        companion = companions[row["review_id"]]
+        assert set(row["features"][:3]) == set(sample.INTERESTS[companion])
+        assert row["explanation"].endswith(f"suitable for your current {companion}.")
+
+
+def test_every_served_claim_traces_to_the_items_mentions(ran):
+    items = {row["review_id"]: row["item_id"] for row in ran.rows(tables.REVIEWS)}
+    sides, quotes = defaultdict(set), set()
+    for row in ran.rows(tables.MENTIONS):
+        item = items[row["review_id"]]
+        sides[item, row["feature"], row["polarity"]].add(row["review_id"])
+        sides[item, row["feature"], "any"].add(row["review_id"])
+        quotes.add((item, *map(row.get, ("review_id", "feature", "polarity", "sentence"))))
+
+    for row in ran.rows(tables.RECOMMENDATIONS):
+        item, polarities = row["item_id"], {q["feature"]: q["polarity"] for q in row["evidence"]}
+        claims = CLAIM.findall(row["explanation"])
+        assert [feature for *_, feature in claims] == list(polarities) != []
+        assert {(item, *quote.values()) for quote in row["evidence"]} <= quotes
+        for agreeing, mentioning, feature in claims:
+            assert int(agreeing) == len(sides[item, feature, polarities[feature]]) >= 3
+            assert int(mentioning) == len(sides[item, feature, "any"]) <= 1.5 * int(agreeing)
+
+
+def test_mlflow_holds_the_run_and_a_model_that_needs_no_warehouse(ran):
+    trained, client = ran.result["train"], Registry(ran.settings).client
+    run, stored = client.get_run(trained["run_id"]), ran.rows(tables.PREDICTIONS)
+
+    errors = [(row["predicted"] - row["rating"]) ** 2 for row in stored]
+    assert trained["test_rmse"] == pytest.approx(math.sqrt(sum(errors) / len(errors)))
+    assert len(stored) == ran.result["features"]["test"]
+    assert (run.data.params["model.dim"], run.data.params["train.epochs"]) == ("16", "5")
+    assert len(client.get_metric_history(run.info.run_id, "validation_rating_loss")) == 5
+    assert json.loads(run.data.tags["delta_versions"])["examples"] == 1
+    assert {path.suffix for path in ran.home.glob("artifacts/**/data/*/*")} == {
+        ".json",
+        ".safetensors",
+    }
+
+    row = stored[0]
+    (example,) = ran.rows(tables.EXAMPLES, review_id=[row["review_id"]])
+    request = {"user_id": row["user_id"], "item_id": row["item_id"], **example["context"]}
+    model = mlflow.pyfunc.load_model("models:/hotels-caesar@champion")
+    assert model.predict(pd.DataFrame([request]))["predicted"][0] == pytest.approx(row["predicted"])
+
+
+def test_recommend_gives_the_stored_list_and_starts_no_jvm(ran):
+    script = f"""
+import sys
+from whyrec.cli import main
+main(["recommend", "{sample.USER}", "-k", "3", "--json"], standalone_mode=False)
+assert "pyspark" not in sys.modules
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script],
+        env={"WHYREC_HOME": ran.home},
+        capture_output=True,
+        check=True,
+    )
+    stored = sorted(
+        ran.rows(tables.RECOMMENDATIONS, user_id=[sample.USER]), key=lambda r: r["rank"]
+    )
+    expected = [{**r, "as_of": str(r["as_of"]), "score": pytest.approx(r["score"])} for r in stored]
+    assert json.loads(done.stdout) == expected
+
+
+def test_a_context_filters_or_explains_only_where_it_means_something(ran):
+    context = ["destination=oslo", "companion=Business", "month=March"]
+    rows = ran.json("recommend", "a stranger", *(f"--context={each}" for each in context))
+
+    assert len(rows) == len(sample.NAMES)
+    assert all(row["item_name"].startswith("Oslo") for row in rows)
+    assert rows[0]["explanation"].startswith("Good for a business trip: ")
+    assert not any(word in row["explanation"] for row in rows for word in ("March", "Oslo"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("recommend u --context companion=busines", "Did you mean business?"),
+        ("recommend u --context company=business", "Did you mean companion?"),
+        ("recommend u --context business", "as companion=business"),
+        ("recommend u --model bias", "hotels-bias has no champion"),
+        ("run --model cesar", "Did you mean caesar?"),
+        ("train --as-of 2020-01-01", "Run `whyrec features`"),
+        ("promote --model bias", "Run `whyrec train`"),
+        ("extract --dataset other", "Run `whyrec ingest`"),
+        ("ingest --dataset other", "Name the dumps"),
+        ("sql nonsense", "nonsense"),
+        ("features --as-of 1990-01-01", "no training example before 1990-01-01"),
+    ],
+)
+def test_a_mistake_gives_one_message(ran, arguments, message):
+    result = ran.call(*arguments.split())
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert message in result.stderr
+
+
+def test_a_second_run_changes_nothing(ran):
+    before = ran.versions()
+    again = ran.json("run")
+    assert ran.versions() == before
+    assert again["train"] == ran.result["train"]
+
+
+def test_a_backfill_stops_after_training_and_cannot_take_over(copy):
+    before = copy.versions()
+    result = copy.json("run", "--as-of", "2024-01-01")
+
+    assert list(result)[-1] == "train"
+    examples = copy.rows(tables.EXAMPLES, snapshot=[result["features"]["snapshot"]])
+    earlier = [row for row in copy.rows(tables.REVIEWS) if row["reviewed_at"].year < 2024]
+    assert {row["review_id"] for row in examples} == {row["review_id"] for row in earlier}
+    assert not copy.json("promote", "--as-of", "2024-01-01")["promoted"]
+    assert "older" in copy.json("score", "--as-of", "2024-01-01")["status"]
+    assert "future" in copy.json("score", "--as-of", str(today() + timedelta(2)))["status"]
+    assert copy.champion().number == 1
+    assert copy.versions()["recommendations"] == before["recommendations"]
+
+
+def test_a_worse_version_is_rejected_and_a_good_one_takes_over(copy):
+    copy.json("train", "--set=model.caesar.biases=false", "--set=model.caesar.learning_rate=0")
+    verdict = copy.json("promote")
+    assert not verdict["promoted"]
+    assert "is clearly worse than that of bias" in verdict["reason"]
+    assert copy.champion().number == 1
+
+    copy.json("train", "--set=train.seed=1")
+    assert copy.json("promote")["promoted"]
+    aliases = Registry(copy.settings).client.get_registered_model("hotels-caesar").aliases
+    assert {alias: int(number) for alias, number in aliases.items()} == {
+        "champion": 3,
+        "previous": 1,
+    }
+
+
+def test_a_run_that_is_left_without_a_champion_says_why(copy):
+    Registry(copy.settings).client.delete_registered_model("hotels-caesar")
+    result = copy.call(
+        "run", "--set=model.caesar.biases=false", "--set=model.caesar.learning_rate=0"
+    )
+    assert result.exit_code == 2
+    assert "has no champion" in result.stderr
+    assert "clearly worse than that of bias" in result.stderr
+
+
+def test_held_out_reviews_reach_no_training_input(ran, tmp_path):
+    held_out = {row["review_id"] for row in ran.rows(tables.EXAMPLES) if row["split"] != "train"}
+    records = [
+        {**record, "rating": 6 - record["rating"], "text": f"The casino was great. Visit {number}."}
+        if record["id"] in held_out
+        else record
+        for number, record in enumerate(sample.generate(users=300))
+    ]
+    (tmp_path / "whyrec.toml").write_text(SETTINGS)
+    (tmp_path / "reviews.json").write_text(json.dumps(records))
+    changed = Workspace(tmp_path)
+    for command in (["ingest", str(tmp_path / "reviews.json")], ["extract"], ["features"]):
+        changed.json(*command)
+
+    def inputs(workspace):
+        found = [workspace.rows(tables.EXAMPLES, split=["train"])]
+        found += map(workspace.rows, [tables.FEATURE_WEIGHTS, tables.VOCABULARY])
+        return [sorted(map(str, rows)) for rows in found]
+
+    assert len(changed.rows(tables.MENTIONS, feature=["casino"])) == len(held_out) > 100
+    assert inputs(changed) == inputs(ran)
