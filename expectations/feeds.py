@@ -1,12 +1,14 @@
 """What a new file is expected to share with earlier files of its layout.
 
 Each row can be valid while the feed is broken: a column turns null, or the scale shifts. These
-expectations compare profiles: counts of reviews, of items, of each filled column and of stars.
+expectations compare profiles: counts of reviews, of items, of each filled column, of stars and
+of rejects by reason.
 """
 
 from collections import Counter
 
 OPTIONAL_COLUMNS = ("user_id", "title", "text", "reviewed_at")
+OFF_SCALE = "rating out of range"
 MIN_REVIEWS = 20
 # A few items' ratings may well differ from the rest: a bad hotel has no five stars.
 MIN_RATINGS, MIN_ITEMS = 50, 5
@@ -30,8 +32,8 @@ def drift(new: Counter[str], history: Counter[str]) -> str | None:
 def _shift(new: Counter[str], history: Counter[str]) -> str | None:
     if not new["5 stars"] and (before := _share(history, "5 stars")) >= 0.15:
         return f"no review has 5 stars, where {before:.0%} had before"
-    if _share(new, "off scale") >= _share(history, "off scale") + 0.15:
-        return f"{new['off scale']:,} ratings are out of range"
+    if _share(new, OFF_SCALE) >= _share(history, OFF_SCALE) + 0.15:
+        return f"{new[OFF_SCALE]:,} ratings are out of range"
     if abs(_mean(new) - _mean(history)) > 1:
         return f"the mean rating is {_mean(new):.1f}, where it was {_mean(history):.1f}"
     return None

@@ -161,6 +161,8 @@ _OBSERVED = (
     Column("context", pa.map_(TEXT, TEXT), "The review's contexts and its item's destination."),
     Column("features", pa.list_(TEXT), "The distinct features that the review mentions."),
     Column("praised", pa.list_(TEXT), "The feature of each of its positive mentions."),
+    Column("opening", pa.list_(INT), "The ids of its first 30 tokens."),
+    Column("concepts", pa.list_(INT), "The ids of its first 30 distinct concepts."),
 )
 
 EXAMPLES = Table(
@@ -175,6 +177,8 @@ EXAMPLES = Table(
         USER_ID,
         *_OBSERVED,
         Column("split", TEXT, "Its part of the data.", values=("train", "validation", "test")),
+        Column("sentence", pa.list_(INT), "The token ids of its first sentence: CAML's target."),
+        Column("reference", TEXT, "If held out, that sentence's tokens.", nullable=True),
     ),
 )
 
@@ -217,6 +221,8 @@ VOCABULARY = Table(
         Column("token", TEXT, "A word, a punctuation mark or a multi-word concept."),
         Column("reviews", LONG, "The training reviews that hold it.", between=(1, None)),
         Column("is_concept", BOOL, "Whether it names something that reviews are about."),
+        Column("token_id", INT, "Concepts first, then by frequency.", between=(3, None)),
+        Column("spelling", TEXT, "Its usual form, if that has capitals.", nullable=True),
     ),
 )
 

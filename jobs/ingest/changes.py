@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 import pyarrow as pa
+from delta.tables import DeltaMergeBuilder
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from whyrec.jobs.store import Store
+from whyrec.expectations.validation import validate
+from whyrec.jobs.store import Checked, Store
 from whyrec.tables import TEXT, TIME, Table
 
-Write = Callable[[], None]
+Write = Callable[[], object]
 
 
 @dataclass
@@ -50,18 +52,30 @@ class Changes:
             self.outcomes[path, outcome] += count
 
     def append(self, table: Table, rows: DataFrame) -> None:
-        self.writes.append(self.store.check(table, rows).append)
+        """Unlike `Store.check`, makes no copy of `rows`: they are cached, and may be millions."""
+        rows = rows.select(*table.schema.names)
+        validate(table, rows)
+        self.writes.append(Checked(self.store, table, rows).append)
 
-    def merge(self, table: Table, rows: DataFrame, gone: DataFrame) -> None:
+    def merge(self, table: Table, rows: DataFrame, gone: DataFrame | None = None) -> None:
         """Insert or update `rows` and delete the keys of `gone`, in one commit."""
-        checked = self.store.check(table, rows).rows
-        deleted = gone.select(*table.key, F.lit(True).alias("is_gone"))
-        source = checked.unionByName(deleted, allowMissingColumns=True).alias("new")
-        same_key = " AND ".join(f"old.{name} = new.{name}" for name in table.key)
+        source = self.store.check(table, rows).rows.withColumn("is_gone", F.lit(False))
+        if gone is not None:
+            keys = gone.select(*table.key, F.lit(True).alias("is_gone"))
+            source = source.unionByName(keys, allowMissingColumns=True)
         columns: dict[str, str | Column] = {name: f"new.{name}" for name in table.schema.names}
-        merge = self.store.delta(table).alias("old").merge(source, same_key)
-        merge = merge.whenMatchedDelete("new.is_gone").whenMatchedUpdate(set=columns)
-        self.writes.append(merge.whenNotMatchedInsert("new.is_gone IS NULL", columns).execute)
+        merge = self._match(table, source).whenMatchedDelete("new.is_gone")
+        merge = merge.whenMatchedUpdate(set=columns).whenNotMatchedInsert(
+            "NOT new.is_gone", columns
+        )
+        self.writes.append(merge.execute)
+
+    def delete(self, table: Table, gone: DataFrame) -> None:
+        self.writes.append(self._match(table, gone.select(*table.key)).whenMatchedDelete().execute)
+
+    def _match(self, table: Table, source: DataFrame) -> DeltaMergeBuilder:
+        same_key = " AND ".join(f"old.{name} = new.{name}" for name in table.key)
+        return self.store.delta(table).alias("old").merge(source.alias("new"), same_key)
 
     def replace(self, table: Table, rows: DataFrame) -> None:
         checked = self.store.check(table, rows)

@@ -46,8 +46,8 @@ def _outcomes(new: DataFrame, old: DataFrame) -> DataFrame:
 
 
 def _with_one_spelling(items: DataFrame, forms: DataFrame) -> DataFrame:
-    written = dict(forms.where(F.col("city").isNotNull()).groupBy("city").count().collect())
-    chosen = spellings(written)
+    written = forms.where(F.col("city").isNotNull()).groupBy("city").count().collect()
+    chosen = spellings({row["city"]: row["count"] for row in written})
     columns = {"city": pa.array(chosen, TEXT), "spelling": pa.array(chosen.values(), TEXT)}
     table = F.broadcast(items.sparkSession.createDataFrame(pa.table(columns)))
     return items.join(table, "city", "left").withColumn("city", F.col("spelling"))

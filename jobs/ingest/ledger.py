@@ -1,6 +1,5 @@
 """The `files` table: which files need reading, and what became of each."""
 
-import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterable
@@ -23,7 +22,9 @@ from whyrec.settings import IngestSettings
 from whyrec.tables import FILES
 from whyrec.warehouse import Warehouse
 
+_VERDICT_SETTINGS = {"max_rejected", "check_drift", "max_quiet_nights"}
 _HINTS = {
+    Reason.NO_ITEM: "see ingest.columns",
     Reason.WRONG_BYTES: "see ingest.encoding",
     Reason.OFF_SCALE: "see ingest.rating_scale",
 }
@@ -81,6 +82,8 @@ class Ledger:
         self._warehouse, self._settings = warehouse, settings
         rows = warehouse.read(FILES).to_pylist(maps_as_pydicts="strict")
         self.entries = {row["path"]: Entry(**row) for row in rows}
+        terms = settings.model_dump(exclude={"max_quiet_nights"}) | {"whyrec": version("whyrec")}
+        self._terms = json.dumps(terms, sort_keys=True)
         self.now = datetime.now(UTC)
         self._histories: dict[str, Counter[str]] = {}
         for entry in self.entries.values():
@@ -92,28 +95,34 @@ class Ledger:
             return True
         if entry.status == "removed":
             return file.is_named
-        return entry.settings != self._stamp(entry.status)
+        if entry.status == "refused":
+            return entry.settings != self._terms
+        return self._reads_differently(entry)
 
     def is_reinterpreted(self, file: Input) -> bool:
         """Whether only the settings are new, so that the file's new rows can replace its old."""
         entry = self.entries.get(file.path)
-        return entry is not None and entry.fingerprint == file.fingerprint and entry.is_whole
+        is_same = entry is not None and entry.fingerprint == file.fingerprint
+        return is_same and self.has_rows(file.path) and self.entries[file.path].is_whole
+
+    def has_rows(self, path: str) -> bool:
+        return path in self.entries and bool(self.entries[path].profile)
 
     def judge(self, file: Input, summary: Summary) -> Entry:
         layout = ", ".join(dict.fromkeys(summary.layouts))
-        if refusal := self._refusal(layout, summary):
+        if refusal := self._refusal(file, layout, summary):
             return self._refused(file, layout, refusal, summary.may_pass)
         status = "ingested" if layout or summary.read else "skipped"
         return Entry(
             path=file.path,
             fingerprint=file.fingerprint,
-            settings=self._stamp(status),
+            settings=self._terms,
             status=status,
             layout=layout,
             note=printable(self._note(file, summary)),
             read=summary.read,
             rejected=summary.reasons.total(),
-            profile=dict(summary.profile),
+            profile=dict(_profile(summary)),
             is_whole=True,
             modified_at=file.modified_at,
             ingested_at=self.now,
@@ -140,14 +149,16 @@ class Ledger:
                 f"No new input for {nights} nights, and ingest.max_quiet_nights is {limit}."
             )
 
-    def _refusal(self, layout: str, summary: Summary) -> str | None:
+    def _refusal(self, file: Input, layout: str, summary: Summary) -> str | None:
         rejected = summary.reasons.total()
         if summary.refusals:
             return summary.refusals[0]
         if rejected > self._settings.max_rejected * summary.read:
             return f"{rejected:,} of its {summary.read:,} records are bad: {_reasons(summary)}"
         history = self._histories.get(layout, Counter())
-        if self._settings.check_drift and (change := drift(summary.profile, history)):
+        # New settings may well change a file that was taken before: that is what they are for.
+        is_new = not self.is_reinterpreted(file)
+        if self._settings.check_drift and is_new and (change := drift(_profile(summary), history)):
             return f"{change}. If that is right, set ingest.check_drift=false"
         return None
 
@@ -158,14 +169,14 @@ class Ledger:
         return replace(
             earlier,
             fingerprint="" if may_pass else file.fingerprint,
-            settings=self._stamp("refused"),
+            settings=self._terms,
             status="refused",
             layout=earlier.layout if earlier.profile else layout,
             note=printable(refusal),
             read=0,
             rejected=0,
             is_whole=earlier.is_whole
-            and (earlier.fingerprint == file.fingerprint or not earlier.read),
+            and (earlier.fingerprint == file.fingerprint or not earlier.profile),
             ingested_at=self.now,
         )
 
@@ -182,14 +193,19 @@ class Ledger:
             notes.append("rows read under earlier settings are kept; --remove drops them")
         return "; ".join(notes)
 
-    def _stamp(self, status: str) -> str:
-        """A file is read again when its rows may differ; a refused one when the verdict may."""
-        terms = self._settings.model_dump(exclude={"max_quiet_nights"})
-        if status == "refused":
-            terms["whyrec"] = version("whyrec")
-        else:
-            del terms["max_rejected"], terms["check_drift"]
-        return hashlib.sha256(json.dumps(terms, sort_keys=True).encode()).hexdigest()[:12]
+    def _reads_differently(self, entry: Entry) -> bool:
+        """Only a setting that is given counts, so tonight's run does not undo today's `--set`."""
+        given = self._settings.model_dump(
+            mode="json", exclude_unset=True, exclude=_VERDICT_SETTINGS
+        )
+        earlier = json.loads(entry.settings)
+        if earlier["encoding"] == "utf-8" and Reason.WRONG_BYTES not in entry.profile:
+            given.pop("encoding", None)  # text that is valid UTF-8 is UTF-8
+        return any(value != earlier.get(name) for name, value in given.items())
+
+
+def _profile(summary: Summary) -> Counter[str]:
+    return summary.profile + summary.reasons + Counter(records=summary.read)
 
 
 def _reasons(summary: Summary) -> str:

@@ -21,7 +21,8 @@ def parse(
     spark, settings = store.spark, store.settings.ingest
     tasks = inputs.plan(files, spark.sparkContext.defaultParallelism, settings.encoding)
     numbers = spark.range(len(tasks), numPartitions=len(tasks))
-    # Cached by column: most of what follows reads only ids.
+    # Cached by column, as most of what follows reads only ids; text does not repay a dictionary.
+    spark.conf.set("spark.sql.inMemoryColumnarStorage.compressed", False)
     parsed = numbers.mapInArrow(
         Tasks(tasks, settings, today), from_arrow_schema(rows.SCHEMA)
     ).cache()

@@ -4,7 +4,9 @@ The later date wins, then the newer file, then the later record. Where several f
 review, `review_forms` keeps each one's form, so that removing a file brings back the next best.
 """
 
-from pyspark.sql import Column, DataFrame, Window, WindowSpec
+from datetime import UTC, datetime
+
+from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from whyrec.jobs.ingest.changes import Changes, content_hash
@@ -21,7 +23,7 @@ def arrivals(parsed: DataFrame) -> DataFrame:
     return parsed.where(F.col("kind") == "review").select(
         *REVIEW,
         "source_file",
-        F.current_timestamp().alias("ingested_at"),
+        F.lit(datetime.now(UTC)).alias("ingested_at"),
         content_hash(content).alias("content_hash"),
         "position",
     )
@@ -36,12 +38,12 @@ def settle(changes: Changes, new: DataFrame) -> None:
     """Most reviews are met once and only appended: their text is never shuffled."""
     old = stored(changes)
     met = materialise(_met_before(changes, new, old))
-    is_disputed = dict(met.groupBy("is_disputed").count().collect())
-    single = new.join(met, "review_id", "left_anti") if is_disputed else new
+    ((repeats, disputes),) = met.agg(F.count("*"), F.count_if("is_disputed")).collect()
+    single = new.join(met, "review_id", "left_anti") if repeats else new
     changes.count(single.select("source_file", F.lit("added")))
-    if True in is_disputed:
+    if disputes:
         forms = new.unionByName(old).join(met.where("is_disputed"), "review_id", "left_semi")
-        _settle_disputes(changes, single, materialise(_ranked(changes, forms)))
+        _carry_out(changes, single, materialise(_planned(_ranked(changes, forms))))
     elif changes.outcomes:
         changes.append(REVIEWS, single)
 
@@ -65,71 +67,71 @@ def _met_before(changes: Changes, new: DataFrame, old: DataFrame) -> DataFrame:
 
 
 def _ranked(changes: Changes, forms: DataFrame) -> DataFrame:
-    """Mark each file's own form of a review, and the one that wins."""
-    review = Window.partitionBy("review_id")
-    file = Window.partitionBy("review_id", "source_file")
-    position, latest = F.col("position"), F.desc_nulls_last("reviewed_at")
+    """Mark each file's own form of a review, those that agree with the best, and the winner."""
+    review, file = Window.partitionBy("review_id"), Window.partitionBy(*REVIEW_FORMS.key)
+    position, content, latest = F.col("position"), F.col("content_hash"), F.desc("reviewed_at")
     counts = (position >= 0) | ~changes.is_dropped()
-    is_first_in_file = (
-        F.row_number().over(file.orderBy(counts.desc(), latest, position.desc())) == 1
-    )
+    in_file = file.orderBy(counts.desc(), latest, position.desc())
     by_merit = review.orderBy(
         F.desc("is_own"), latest, F.desc("modified_at"), F.desc("source_file")
     )
     # Of the files that agree, the oldest is named, so that one more copy changes nothing.
     by_age = review.orderBy(F.desc("is_best"), "modified_at", "source_file")
-
-    def held(column: str, place: int, among: WindowSpec) -> Column:
-        return F.max(F.when(position == place, F.col(column))).over(among)
-
     return (
         changes.with_age(forms)
-        .withColumn("is_own", counts & is_first_in_file)
-        .withColumn(
-            "is_best",
-            F.col("is_own") & (F.col("content_hash") == F.first("content_hash").over(by_merit)),
-        )
-        .withColumns(
-            {
-                "is_winner": F.col("is_best") & (F.row_number().over(by_age) == 1),
-                "brought_by": F.min(
-                    F.when(F.col("is_best") & (position >= 0), F.col("source_file"))
-                ).over(review),
-                "holders": F.count_if("is_own").over(review),
-                "is_in_file": F.bool_or("is_own").over(file),
-                "held_hash": held("content_hash", IN_REVIEWS, review),
-                "held_file": held("source_file", IN_REVIEWS, review),
-                "form_hash": held("content_hash", IN_FORMS, file),
-            }
-        )
+        .repartition("review_id")
+        .withColumn("is_own", counts & (F.row_number().over(in_file) == 1))
+        .withColumn("is_best", F.col("is_own") & (content == F.first(content).over(by_merit)))
+        .withColumn("is_winner", F.col("is_best") & (F.row_number().over(by_age) == 1))
     )
 
 
-def _settle_disputes(changes: Changes, single: DataFrame, ranked: DataFrame) -> None:
-    """Forms are kept before `reviews` changes and dropped after: a crash between loses none."""
-    position, hashed = F.col("position"), F.col("content_hash")
-    is_new, is_edit = F.col("held_hash").isNull(), hashed != F.col("held_hash")
-    is_kept = (F.col("holders") > 1) | F.col("form_hash").isNotNull()
-    actions = {
-        "keep": F.col("is_own") & is_kept & ~hashed.eqNullSafe(F.col("form_hash")),
-        "insert": F.col("is_winner") & is_new,
-        "update": F.col("is_winner") & (is_edit | (F.col("source_file") != F.col("held_file"))),
-        "delete": (position == IN_REVIEWS) & (F.col("holders") == 0),
-        "forget": (position == IN_FORMS) & ~F.col("is_in_file"),
-    }
-    (needed,) = ranked.agg(
-        *(F.bool_or(when).alias(name) for name, when in actions.items())
-    ).collect()
-    outcome = F.when(actions["insert"], "added").when(actions["update"] & is_edit, "updated")
-    credited = F.coalesce("brought_by", "held_file")
-    changes.count(ranked.select(credited, outcome.when(actions["delete"], "deleted")))
+def _planned(ranked: DataFrame) -> DataFrame:
+    """Add what each form does to `reviews` and `review_forms`, and the file it is counted for."""
+    review, file = Window.partitionBy("review_id"), Window.partitionBy(*REVIEW_FORMS.key)
+    position, content, source = map(F.col, ("position", "content_hash", "source_file"))
+    held_hash = F.max(F.when(position == IN_REVIEWS, content)).over(review)
+    held_file = F.max(F.when(position == IN_REVIEWS, source)).over(review)
+    kept_hash = F.max(F.when(position == IN_FORMS, content)).over(file)
+    brought_by = F.min(F.when(F.col("is_best") & (position >= 0), source)).over(review)
+    is_own, is_winner, holders = (
+        F.col("is_own"),
+        F.col("is_winner"),
+        F.count_if("is_own").over(review),
+    )
+    to_reviews = (
+        F.when(is_winner & held_hash.isNull(), "added")
+        .when(is_winner & (held_hash != content), "updated")
+        .when(is_winner & (held_file != source), "moved")
+        .when((position == IN_REVIEWS) & (holders == 0), "deleted")
+    )
+    to_forms = (
+        F.when(is_own & kept_hash.isNull() & (holders > 1), "added")
+        .when(is_own & (kept_hash != content), "updated")
+        .when((position == IN_FORMS) & ~F.bool_or(is_own).over(file), "deleted")
+    )
+    return ranked.withColumns(
+        {"to_reviews": to_reviews, "to_forms": to_forms, "file": F.coalesce(brought_by, held_file)}
+    )
 
-    winners = ranked.where(actions["insert"] | actions["update"]).select(*single.columns)
-    if needed["keep"]:
-        changes.merge(REVIEW_FORMS, ranked.where(actions["keep"]), ranked.limit(0))
-    if needed["update"] or needed["delete"]:
-        changes.merge(REVIEWS, single.union(winners), ranked.where(actions["delete"]))
-    elif any(outcome == "added" for _, outcome in changes.outcomes):
-        changes.append(REVIEWS, single.union(winners))
-    if needed["forget"]:
-        changes.merge(REVIEW_FORMS, ranked.limit(0), ranked.where(actions["forget"]))
+
+def _carry_out(changes: Changes, single: DataFrame, plan: DataFrame) -> None:
+    """Forms are kept before `reviews` changes and dropped after: a crash between loses none."""
+    changes.count(plan.select("file", "to_reviews"))
+    to_reviews = {outcome for _, outcome in changes.outcomes}
+    to_forms = {outcome for (outcome,) in plan.select("to_forms").distinct().collect()}
+
+    kept = plan.where(F.col("to_forms") != "deleted")
+    if "updated" in to_forms:
+        changes.merge(REVIEW_FORMS, kept)
+    elif "added" in to_forms:
+        changes.append(REVIEW_FORMS, kept)
+
+    winners = single.union(plan.where(F.col("to_reviews") != "deleted").select(*single.columns))
+    if to_reviews & {"updated", "moved", "deleted"}:
+        changes.merge(REVIEWS, winners, gone=plan.where(F.col("to_reviews") == "deleted"))
+    elif "added" in to_reviews:
+        changes.append(REVIEWS, winners)
+
+    if "deleted" in to_forms:
+        changes.delete(REVIEW_FORMS, plan.where(F.col("to_forms") == "deleted"))

@@ -58,7 +58,8 @@ def _ingest(store: Store, ledger: Ledger, files: Sequence[inputs.Input]) -> dict
         )
         kinds = sum((summaries[path].kinds for path in paths), Counter[str]())
         _settle(changes, parsed, kinds, paths)
-        for path in _outlived(changes, parsed, paths & ledger.entries.keys() - {*changes.dropped}):
+        reread = [path for path in paths if ledger.has_rows(path) and path not in changes.dropped]
+        for path in _outlived(changes, parsed, reread):
             entries[path] = replace(entries[path], is_whole=False)
         changes.commit()
     for table in (REVIEWS, ITEMS, REJECTS):

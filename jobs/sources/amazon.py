@@ -9,6 +9,7 @@ BLOCKS = Blocks(
     field=re.compile(r"((?:product|review)/\w+): ?"),
     mark=re.compile(r"^product/productId:", re.MULTILINE),
     closing="review/text",
+    prose=frozenset(["review/summary", "review/text"]),
 )
 
 
@@ -60,7 +61,7 @@ REVIEWS = (
             "rating": "overall",
             "title": "summary",
             "text": "reviewText",
-            "reviewed_at": "unixReviewTime|reviewTime",
+            "reviewed_at": ("unixReviewTime", "reviewTime"),
         },
     ),
     Layout(

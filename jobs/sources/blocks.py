@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from whyrec.jobs.sources.records import BadFileError, Broken, Record
+from whyrec.jobs.sources.records import BadFileError, Record
 from whyrec.jobs.sources.streams import Text, check_size
 
 
@@ -15,9 +15,10 @@ class Blocks:
     field: re.Pattern[str]  # matches the start of a field's line, and captures its name
     mark: re.Pattern[str]  # found near the start of every such file
     closing: str  # the last field that a whole record has
+    prose: frozenset[str]  # the fields that may run on over several lines
     headings: frozenset[str] = frozenset()  # fields that hold for all the records below them
 
-    def read(self, text: Text, file_name: str) -> Iterator[Record | Broken]:
+    def read(self, text: Text, file_name: str) -> Iterator[Record]:
         heading: Record = {}
         whole = True
         for block in self._blocks(text):
@@ -30,20 +31,21 @@ class Blocks:
             raise BadFileError(f"it is cut short: its last record has no {self.closing}")
 
     def _blocks(self, text: Text) -> Iterator[Record]:
-        """A line that names no field continues the one above; before any, it is under ""."""
+        """A line that names no field continues prose. Any other is a stray, kept under ""."""
         block: dict[str, list[str]] = {}
         name, after_blank, start = "", False, 0
         for line in text:
             if match := self.field.match(line):
-                name, line = match[1], line[match.end() :]
-                if after_blank or name in block:
+                name = match[1]
+                if name in block or (after_blank and self.closing in block):
                     yield _joined(block)
                     block, start = {}, text.characters_read
-                block[name], after_blank = [line], False
+                block[name], after_blank = [line[match.end() :]], False
             else:
-                block.setdefault(name, []).append(line)
                 after_blank = line.isspace()
-                check_size(text.characters_read - start)
+                if name in self.prose or not after_blank:
+                    block.setdefault(name if name in self.prose else "", []).append(line)
+            check_size(text.characters_read - start)
         yield _joined(block)
 
 

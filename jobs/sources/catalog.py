@@ -7,12 +7,13 @@ from dataclasses import replace
 from whyrec.jobs.sources import amazon, tripadvisor, yelp
 from whyrec.jobs.sources.layout import Layout
 from whyrec.settings import IngestSettings
+from whyrec.tables import ITEMS
 
 # A bare "id" is no review id: it is often the row number, which two files would share.
 USUAL = {
     "review_id": "review_id",
-    "user_id": "user_id|reviewer_id|customer_id|author_id|member_id|guest_id|uid|username|user"
-    "|reviewer|author|customer",
+    "user_id": "user_id|reviewer_id|customer_id|author_id|member_id|guest_id|uid|user.id|author.id"
+    "|username|user|reviewer|author|customer|reviewer_url|profile_url|user_url",
     "item_id": "item_id|product_id|business_id|hotel_id|restaurant_id|listing_id|movie_id|book_id"
     "|place_id|location_id|parent_asin|asin|sku|iid|item|product|hotel|restaurant|movie"
     "|item_name|product_name|hotel_name|restaurant_name|business_name",
@@ -29,6 +30,7 @@ USUAL = {
     "is_open": "is_open",
 }
 _COMPANION = "companion|trip_type|traveler_type|traveller_type|travel_type"
+_ANONYMOUS = ("Anonymous", "anonymous", "A TripAdvisor Member", "Amazon Customer")
 
 
 def layouts(settings: IngestSettings) -> list[Layout]:
@@ -38,18 +40,19 @@ def layouts(settings: IngestSettings) -> list[Layout]:
     if "companion" in named:
         contexts["companion"] = named.pop("companion")
     names = USUAL | {column: f"{name}|{USUAL[column]}" for column, name in named.items()}
-    pages = tripadvisor.pages("TripAdvisor pages", [names["rating"], names["text"]], names)
+    required = [*contexts.values(), *(named[c] for c in named if c not in ITEMS.schema.names)]
+    general = (_reviews_table(names), tripadvisor.pages(names))
     known = [
         *amazon.REVIEWS,
         *tripadvisor.LAYOUTS,
-        *yelp.LAYOUTS,
+        yelp.REVIEWS,
+        *(replace(layout, required=required) for layout in general),
         *yelp.UNUSED,
-        _reviews_table(names),
-        pages,
+        yelp.BUSINESSES,
         amazon.ITEMS,
         _items_table(names),
     ]
-    return [_with_settings(layout, named, contexts) for layout in known]
+    return [_completed(layout, named, contexts) for layout in known]
 
 
 def layout_of(names: Collection[str], known: Collection[Layout]) -> Layout | None:
@@ -59,7 +62,7 @@ def layout_of(names: Collection[str], known: Collection[Layout]) -> Layout | Non
 def _reviews_table(names: dict[str, str]) -> Layout:
     # Without a user or a text, a rating is more likely an item's average than a review.
     marks = [names["item_id"], names["rating"], f"{names['user_id']}|{names['text']}"]
-    return Layout("reviews table", "reviews", marks, "", names, {"companion": _COMPANION})
+    return Layout("reviews table", "reviews", marks, fields=names, anonymous=_ANONYMOUS)
 
 
 def _items_table(names: dict[str, str]) -> Layout:
@@ -70,6 +73,11 @@ def _items_table(names: dict[str, str]) -> Layout:
     return Layout("items table", "items", marks, of_reviews, fields)
 
 
-def _with_settings(layout: Layout, named: dict[str, str], contexts: dict[str, str]) -> Layout:
-    """A column that the settings name wins over the layout's own, wherever a file has it."""
-    return replace(layout, preferred=named, contexts={**layout.contexts, **contexts})
+def _completed(layout: Layout, named: dict[str, str], contexts: dict[str, str]) -> Layout:
+    """The settings' names win over a layout's own; usual names serve where a column is renamed."""
+    fields = dict(layout.fields)
+    for column in ("title", "text", "reviewed_at", "stayed_at"):
+        if isinstance(own := fields.get(column, column), str):
+            fields[column] = f"{own}|{USUAL[column]}"
+    contexts = {"companion": _COMPANION} | contexts
+    return replace(layout, fields=fields, preferred=named, contexts=contexts)

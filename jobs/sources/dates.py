@@ -16,8 +16,8 @@ EARLIEST = date(1980, 1, 1)  # before it lie only placeholders, such as the epoc
 _MAX_CHARACTERS = 64
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?(e\+?\d+)?", re.IGNORECASE)
-_EITHER_ORDER = re.compile(r"\s*(\d{1,2})[/-](\d{1,2})[/-](?:\d{4}|\d{2})(?!\d)")
-_DOTTED = re.compile(r"\d{1,2}\. ?\d{1,2}\.")
+_EITHER_ORDER = re.compile(r"(?<![\w/.:-])(\d\d?)([/ -]|\. ?)(\d\d?)\2(?:\d{4}|\d\d)(?![\d:])")
+_LABEL = re.compile(r"^(?:Reviewed(?: in .* on| on)?|Written|Date of \w+:) ")
 _UNLIKE_DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 3))  # noqa: DTZ001
 
 
@@ -33,12 +33,13 @@ class Dates:
         """Take the order from a date that can be read only one way, such as 13/02/2024."""
         if self._is_set:
             return
-        for match in filter(None, (_EITHER_ORDER.match(v) for v in values if type(v) is str)):
-            month, day = sorted(map(int, match.groups()))
+        written = {value[:_MAX_CHARACTERS] for value in values if type(value) is str}
+        for match in filter(None, map(_EITHER_ORDER.search, written)):
+            month, day = sorted(map(int, match.group(1, 3)))
             if month <= 12 < day <= 31:
                 day_first = day == int(match[1])
                 if self._day_first == (not day_first):
-                    raise _needs_order(f"the date {match[0]} is in another order than earlier ones")
+                    raise _needs_order("some of its dates have the day first, and some the month")
                 self._day_first = day_first
 
     def moment(self, value: Any) -> datetime | None:
@@ -63,6 +64,8 @@ class Dates:
             return _from_number(value)
         if (written := scalar(value, Reason.BAD_DATE)) is None:
             return None
+        if len(written) > _MAX_CHARACTERS:
+            raise ValueError(written)
         if written[4:5] == "-":
             try:
                 return datetime.fromisoformat(written)
@@ -73,14 +76,17 @@ class Dates:
         return _from_words(written, self._order_of(written))
 
     def _order_of(self, written: str) -> bool:
-        if not (match := _EITHER_ORDER.match(written)):
-            return bool(_DOTTED.match(written))
-        first, second = int(match[1]), int(match[2])
-        if self._day_first is None and first != second and max(first, second) <= 12:
+        if not (match := _EITHER_ORDER.search(written)):
+            return False
+        first, second = map(int, match.group(1, 3))
+        day_first = self._day_first
+        if day_first is None and "." in match[2]:
+            day_first = True  # as in every country that writes dots
+        if day_first is None and first != second and max(first, second) <= 12:
             raise _needs_order(f"the date {written} could have the day or the month first")
-        if (second if self._day_first else first) > 12:
+        if (second if day_first else first) > 12:
             raise ValueError(written)
-        return bool(self._day_first)
+        return bool(day_first)
 
 
 def _needs_order(cause: str) -> BadFileError:
@@ -109,11 +115,9 @@ def _from_number(number: float) -> datetime:
 
 @lru_cache(maxsize=16384)
 def _from_words(written: str, day_first: bool) -> datetime:
-    if len(written) > _MAX_CHARACTERS:
-        raise ValueError(written)
     # dateutil fills in what is not written, so a part that follows the default was not.
     one, other = (
-        parser.parse(written, default=default, dayfirst=day_first, tzinfos=_zone)
+        parser.parse(_LABEL.sub("", written), default=default, dayfirst=day_first, tzinfos=_zone)
         for default in _UNLIKE_DEFAULTS
     )
     if (one.year, one.month) != (other.year, other.month):
@@ -131,4 +135,6 @@ def _month_alone(written: str) -> date | None:
 
 def _zone(name: str | None, offset: int | None) -> int | None:
     """Only a written offset counts: dateutil would read "EST" by the machine's own zone."""
+    if offset and abs(offset) >= 86_400:
+        raise ValueError(offset)
     return offset

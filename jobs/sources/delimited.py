@@ -46,18 +46,16 @@ class Table:
             except StopIteration:
                 return
             except csv.Error as error:
-                cells = self._unquoted(taken, error)
+                cells = self._unquoted(taken, error, text.lines_read - len(taken) + 1)
             yield cells, "".join(taken)
             taken.clear()
 
-    def _unquoted(self, lines: list[str], error: csv.Error) -> list[str]:
+    def _unquoted(self, lines: list[str], error: csv.Error, number: int) -> list[str]:
         """The cells of a row whose quotes turn out to be part of its text."""
         if len(lines) == 1 and "end of data" not in str(error):
             return lines[0].rstrip("\n").split(self.delimiter)
         # Where the row should have ended is anyone's guess, and so is every row after it.
-        raise BadFileError(
-            f"it is cut short, or a quote is not closed in the row that starts {lines[0][:60]!a}"
-        )
+        raise BadFileError(f"it is cut short, or a quote in line {number} is not closed")
 
 
 def find_table(
@@ -72,7 +70,9 @@ def find_table(
     ]
     for number, delimiter, cells in rows:
         if layout := layout_of(cells):
-            return Table(_without_blank_tail(cells), delimiter, number + 1, layout.quoted)
+            # A layout without quoting gets some from the spreadsheet that saves it again.
+            quoted = layout.quoted or delimiter != "\t" or '"' in lines[number]
+            return Table(_without_blank_tail(cells), delimiter, number + 1, quoted)
     fits = (Table(names, by, at, True) for at, by, cells in rows if len(cells) == len(names) > 1)
     return next(fits, None)
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from whyrec.errors import WhyrecError
 from whyrec.jobs.sources import json_records
 from whyrec.jobs.sources.parsing import Piece
+from whyrec.jobs.sources.rows import printable
 from whyrec.jobs.sources.streams import HEAD_BYTES, MAX_RECORD_CHARACTERS, is_ignored
 
 MIN_TASK_BYTES = 8 << 20
@@ -39,6 +40,8 @@ class Input:
 def find(paths: Sequence[str]) -> list[Input]:
     """Each file once, by its real path. A glob may match nothing, as on a night without input."""
     files = sorted({file.resolve() for path in paths for file in _files(path)})
+    for file in (file for file in map(str, files) if printable(file) != file):
+        raise WhyrecError(f"Rename {printable(file)}: its name is not valid UTF-8.")
     named = set(map(_absolute, paths))
     return [
         Input(str(file), (stat := file.stat()).st_size, stat.st_mtime_ns, file in named)

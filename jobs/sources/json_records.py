@@ -4,14 +4,14 @@ import ast
 import json
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 
 from whyrec.jobs.sources.records import BadFileError, Broken, Record
-from whyrec.jobs.sources.streams import Text, check_size
+from whyrec.jobs.sources.streams import MAX_RECORD_CHARACTERS, Text, check_size
 
 MAX_LITERAL_CHARACTERS = 1_000_000  # Python's parser takes a hundred times the text in memory
 _CHUNK_CHARACTERS = 1 << 20
@@ -31,7 +31,7 @@ def is_documents(head: str) -> bool:
 def is_lines(head: str) -> bool:
     """Whether text starts like one object a line. Its first lines may be broken."""
     first = head.lstrip().partition("\n")[0]
-    if first.startswith("[") or _LIST_OF_RECORDS.search(first):
+    if first.startswith("[") or first.rstrip() == "{" or _LIST_OF_RECORDS.search(first):
         return False
     return bool(_WHOLE_LINE.search(head)) or (is_documents(head) and "\n" not in head.strip())
 
@@ -61,25 +61,29 @@ def _odd_line(line: str) -> Record | Broken:
     return Broken(line.rstrip("\n"), f"not JSON: {fault}")
 
 
-def read_documents(text: Text) -> Iterator[Record | Broken]:
+def read_documents(text: Text, is_review: Callable[[Record], bool]) -> Iterator[Record | Broken]:
     for value in _values(text):
-        record = _record(value)
-        yield from [record] if isinstance(record, Broken) else _unwrapped(record)
+        key = _list_in(value) if isinstance(value, dict) else None
+        if key is None or is_review(value):
+            yield _record(value)
+        else:  # each listed review gets the document's other fields, such as its hotel
+            listed = value.pop(key)
+            yield from (
+                _record(value | each if isinstance(each, dict) else each) for each in listed
+            )
 
 
 def _record(value: Any) -> Record | Broken:
     return value if isinstance(value, dict) else Broken(json.dumps(value), "not a JSON object")
 
 
-def _unwrapped(document: Record) -> Iterator[Record | Broken]:
-    """The reviews that a document lists, each with the document's other fields; or itself."""
+def _list_in(document: Record) -> str | None:
+    """The key of the document's list of records."""
     for key, listed in document.items():
-        is_list = key.lower() in _LISTS and isinstance(listed, list)
-        if is_list and (not listed or any(isinstance(value, dict) for value in listed)):
-            shared = {name: value for name, value in document.items() if name != key}
-            yield from (_record(shared | v if isinstance(v, dict) else v) for v in listed)
-            return
-    yield document
+        is_list = isinstance(listed, list) and key.lower() in _LISTS
+        if is_list and (not listed or any(isinstance(each, dict) for each in listed)):
+            return key
+    return None
 
 
 def _values(text: Text) -> Iterator[Any]:
@@ -97,7 +101,7 @@ def _values(text: Text) -> Iterator[Any]:
             if more := _more(text, buffer, error):
                 buffer += more
             elif buffer or in_array:
-                raise _unreadable(buffer, error) from error
+                raise _unreadable(error, text.characters_read - len(buffer)) from error
             else:
                 return
         else:
@@ -109,7 +113,9 @@ def _more(text: Text, pending: str, error: ValueError) -> str:
     if not _at_end(error):
         return ""
     check_size(len(pending))
-    return text.read(max(_CHUNK_CHARACTERS, len(pending)))
+    return text.read(
+        min(max(_CHUNK_CHARACTERS, len(pending)), MAX_RECORD_CHARACTERS + 1 - len(pending))
+    )
 
 
 def _at_end(error: ValueError) -> bool:
@@ -118,8 +124,8 @@ def _at_end(error: ValueError) -> bool:
     )
 
 
-def _unreadable(pending: str, error: ValueError) -> BadFileError:
+def _unreadable(error: ValueError, offset: int) -> BadFileError:
     if _at_end(error):
         return BadFileError("it is cut short: its JSON does not end")
     cause = getattr(error, "msg", error)
-    return BadFileError(f"its JSON is broken ({cause}) in the value that starts {pending[:60]!a}")
+    return BadFileError(f"its JSON is broken in the value at character {offset:,}: {cause}")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -19,15 +19,17 @@ def plain(name: str) -> str:
 
 @dataclass(frozen=True)
 class Field:
-    """A place in a record, by names with "|" between alternatives and "." before a nested one.
+    """A place in a record: the first of `names` that the file has.
 
-    `through` takes the wanted part out of the text there, or gives None.
+    "|" stands between names and "." before a nested one. `through` takes the wanted part
+    out of the text there, or gives None.
     """
 
     names: str
     through: Callable[[str], Any] | None = None
 
 
+# Of several places, each record takes the first that it fills.
 Source = str | Field | tuple[str | Field, ...]
 
 
@@ -45,6 +47,7 @@ class Layout:
     calendar: Collection[str] = ("day_of_week", "month")
     anonymous: Collection[str] = ()
     quoted: bool = True
+    required: Collection[str] = ()  # names from the settings, which may be mistyped
 
     def fits(self, names: Collection[str]) -> bool:
         present = set(map(plain, names)) - {""}
@@ -54,6 +57,9 @@ class Layout:
             return any({plain(name), plain(name.partition(".")[0])} & present for name in names)
 
         return all(map(has, self.marks)) and not has(self.without)
+
+    def lacking(self, names: Collection[str]) -> list[str]:
+        return [name for name in self.required if not replace(self, marks=[name]).fits(names)]
 
 
 class Columns:
@@ -72,7 +78,7 @@ class Columns:
             names, through = (
                 (place, None) if isinstance(place, str) else (place.names, place.through)
             )
-            for column in (column for name in names.split("|") for column in self._at(name)):
+            for column in next(filter(None, map(self._at, names.split("|"))), []):
                 values = [_part(value, through) for value in column] if through else column
                 found = values if found is None else _filled(found, values)
                 if None not in found and "" not in found:

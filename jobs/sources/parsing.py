@@ -6,11 +6,13 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
 from itertools import chain
 from pathlib import Path, PurePath
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -18,14 +20,22 @@ import pyarrow.parquet as pq
 from whyrec.jobs.sources import amazon, catalog, delimited, json_records, rows, tripadvisor
 from whyrec.jobs.sources.dates import Dates
 from whyrec.jobs.sources.layout import Layout
-from whyrec.jobs.sources.records import BadFileError, Broken, Reason, Record
+from whyrec.jobs.sources.records import BadFileError, Broken, Record
 from whyrec.jobs.sources.streams import DAMAGE, Text, members
 from whyrec.settings import IngestSettings
 
 BATCH_RECORDS = 5_000
 BATCH_CHARACTERS = 4_000_000
 _DOCUMENT = re.compile(r"(readme|licen[cs]e)\b.*|.*\.(pdf|md|jpe?g|png)", re.IGNORECASE)
-_FAULTS = (BadFileError, RecursionError, OSError, UnicodeError, pa.ArrowInvalid, *DAMAGE)
+_FAULTS = (
+    BadFileError,
+    RecursionError,
+    OSError,
+    UnicodeError,
+    OverflowError,
+    pa.ArrowInvalid,
+    *DAMAGE,
+)
 
 Records = list[Record | Broken]
 
@@ -97,10 +107,9 @@ class Parser:
             where = f"in {name}, " if name else ""
             self._summary.refusals.append(where + _explain(error))
             self._summary.may_pass = _is_system_fault(error)
-        self._summary.profile["off scale"] = self._summary.reasons[Reason.OFF_SCALE]
         yield from self._rows("summary", {"record": pa.array([json.dumps(vars(self._summary))])})
 
-    def _open(self) -> io.IOBase:
+    def _open(self) -> Any:
         piece = self._piece
         if piece.is_whole:
             return Path(piece.path).open("rb", buffering=0)
@@ -125,31 +134,41 @@ class Parser:
 
     def _batches(self, stream: io.BufferedReader, file_name: str) -> Iterator[Records]:
         if stream.peek().startswith(b"PAR1"):
-            batches = pq.ParquetFile(stream).iter_batches(BATCH_RECORDS, use_threads=False)
-            return (batch.to_pylist(maps_as_pydicts="lossy") for batch in batches)
-        text = Text(stream, self._settings.encoding)
-        return _batched(self._records(text, file_name), text)
+            table = pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
+            for batch in table.iter_batches(BATCH_RECORDS, use_threads=False):
+                yield batch.to_pylist(maps_as_pydicts="lossy")
+        else:
+            with closing(Text(stream, self._settings.encoding)) as text:
+                yield from _batched(self._records(text, file_name), text)
 
     def _records(self, text: Text, file_name: str) -> Iterable[Record | Broken]:
         head = text.head
-        if not self._piece.is_whole or json_records.is_lines(head):
+        if not self._piece.is_whole:
+            return json_records.read_lines(text)
+        if not json_records.is_documents(head):
+            if table := delimited.find_table(head, self._layout_of, self._settings.header):
+                return table.read(text)
+            for blocks in (amazon.BLOCKS, tripadvisor.BLOCKS):
+                if blocks.mark.search(head):
+                    return blocks.read(text, file_name)
+        if json_records.is_lines(head):
             return json_records.read_lines(text)
         if json_records.is_documents(head):
-            return json_records.read_documents(text)
-        for blocks in (amazon.BLOCKS, tripadvisor.BLOCKS):
-            if blocks.mark.search(head):
-                return blocks.read(text, file_name)
-        if table := delimited.find_table(head, self._layout_of, self._settings.header):
-            return table.read(text)
+            return json_records.read_documents(text, self._is_review)
         if any(not line.isspace() for line in text):
             raise _unknown(head)
         return []
+
+    def _is_review(self, record: Record) -> bool:
+        return (layout := self._layout_of(record)) is not None and layout.holds == "reviews"
 
     def _recognise(self, records: list[Record]) -> Layout | None:
         names = list(dict.fromkeys(chain.from_iterable(records)))
         layout = self._layout_of(names)
         if records and not layout:
             raise _unknown(", ".join(names))
+        if layout and (lacking := layout.lacking(names)):
+            raise BadFileError(f"the settings name {lacking[0]!r}, but its columns are {names}")
         if layout and layout.holds != "nothing":
             self._summary.layouts.append(layout.name)
         return layout
@@ -202,8 +221,6 @@ def _batched(records: Iterable[Record | Broken], text: Text) -> Iterator[Records
 
 
 def _unknown(start: str) -> BadFileError:
-    if "\0" in start:
-        return BadFileError("it is not text, or needs ingest.encoding, such as utf-16")
     first_line = start.strip().partition("\n")[0]
     return BadFileError(
         f"it has no known layout: it starts with {first_line[:200]!r}. Reviews "

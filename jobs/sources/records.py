@@ -31,9 +31,9 @@ class Broken(NamedTuple):
 class BadValueError(Exception):
     """One record cannot be used. The rest of its file can."""
 
-    def __init__(self, reason: Reason, value: object = None) -> None:
+    def __init__(self, reason: Reason, value: object = None, detail: str | None = None) -> None:
         self.reason = reason
-        self.detail = None if value is None else f"{value!a:.80}"
+        self.detail = detail if value is None else f"{value!a:.80}"
 
 
 class BadFileError(Exception):

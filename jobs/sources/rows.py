@@ -105,11 +105,11 @@ class Batch:
         self, moments: Sequence[datetime | None], stays: Sequence[date | None]
     ) -> list[tuple[tuple[str, str], ...]]:
         days = [stay or moment for stay, moment in zip(stays, moments, strict=True)]
-        calendar = {
+        calendar: dict[str, Sequence[Any]] = {
             "month": [day and _MONTHS[day.month] for day in days],
             "day_of_week": [moment and _DAYS[moment.weekday()] for moment in moments],
         }
-        columns: dict[str, Sequence[Any]] = {name: calendar[name] for name in self._layout.calendar}
+        columns = {name: calendar[name] for name in self._layout.calendar}
         for category, source in self._layout.contexts.items():
             if (raw := self._columns.get(source)) is not None:
                 read = values.companion if category == "companion" else values.label
@@ -239,6 +239,6 @@ def _if_text(value: Any) -> Any:
     try:
         written.encode()
     except UnicodeEncodeError as error:
-        around = printable(written[max(error.start - 20, 0) : error.end + 20])
-        raise BadValueError(Reason.WRONG_BYTES, around) from None
+        wrong = printable(written[error.start : error.end][:8])
+        raise BadValueError(Reason.WRONG_BYTES, detail=wrong) from None
     return value

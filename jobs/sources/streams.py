@@ -7,7 +7,7 @@ import lzma
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import PurePath
 from typing import Any
@@ -24,9 +24,14 @@ DAMAGE = (
     tarfile.TarError,
     zipfile.BadZipFile,
     zlib.error,
+    NotImplementedError,  # a zip or Parquet feature that does not exist
 )
 
-_DECOMPRESSORS = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+_DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
 _UNFINISHED = (".part", ".partial", ".crdownload", ".tmp")
 
 
@@ -59,7 +64,7 @@ def _unzip(stream: io.BufferedReader) -> Iterator[tuple[str, Any]]:
         if "[Content_Types].xml" in archive.namelist():
             raise BadFileError("it is an Office document: save the sheet as CSV")
         for member in archive.infolist():
-            if not member.is_dir():
+            if not member.filename.endswith("/"):
                 try:
                     yield member.filename, archive.open(member)
                 except RuntimeError as error:  # a password, or a method that Python lacks
@@ -84,10 +89,15 @@ class Text:
     """
 
     def __init__(self, stream: io.BufferedReader, encoding: str) -> None:
-        self.characters_read = 0
+        self.characters_read = self.lines_read = 0
         head = stream.peek().decode(encoding, "replace").removeprefix("\ufeff")
+        if head[:200].count("\0") > 3:
+            raise BadFileError("it is not text, or it needs ingest.encoding, such as utf-16")
         self.head = head.replace("\r\n", "\n").replace("\r", "\n")
         self._stream = io.TextIOWrapper(stream, encoding, "surrogateescape")
+
+    def close(self) -> None:
+        self._stream.close()
 
     def read(self, size: int) -> str:
         chunk = self._stream.read(size)
@@ -98,6 +108,7 @@ class Text:
         for line in iter(partial(self._stream.readline, MAX_RECORD_CHARACTERS + 1), ""):
             check_size(len(line))
             self.characters_read += len(line)
+            self.lines_read += 1
             yield line.removeprefix("\ufeff")  # files joined with `cat` have a mark at each seam
 
 

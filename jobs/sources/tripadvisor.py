@@ -1,7 +1,7 @@
 """TripAdvisor: the LARA dumps, Li's offerings, HotelRec, and what scrapers export."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 
 from whyrec.jobs.sources.blocks import Blocks
@@ -12,6 +12,7 @@ BLOCKS = Blocks(
     field=re.compile(r"<([A-Z][\w ./()-]{2,60}|img [^>]*)>"),
     mark=re.compile(r"^<(Overall Rating|Hotel Name|Author|Review ID)>", re.MULTILINE),
     closing="Overall",
+    prose=frozenset(["Title", "Content"]),
     headings=frozenset(
         ["Hotel Name", "Hotel Address", "Overall Rating", "Avg. Price", "URL", "Image URL"]
     ),
@@ -62,7 +63,7 @@ def _after_title(content: str) -> str:
 
 
 _id_in_url = _captured(r"-g\d+-d(\d+)")
-_profile = _captured(r"([^/?#]+)/?(?:[?#]|$)")
+_profile = partial(re.compile(r"^.*/(?:Profile|members)/|\?fid=.*").sub, "")
 _locality = _captured(r'"v:locality">([^<]+)<')
 _before_comma = _captured(r"^([^,]+)")
 _DAT: dict[str, Source] = {
@@ -77,7 +78,6 @@ _PAGE = "hotel_url|url|hotel_link|link"
 _reviews = partial(
     Layout,
     holds="reviews",
-    contexts={"companion": "trip_type"},
     calendar=["month"],
     anonymous=["A TripAdvisor Member", "A Tripadvisor Member", "lass="],
 )
@@ -85,13 +85,13 @@ _reviews = partial(
 LAYOUTS = (
     _reviews(
         "TripAdvisor 2012 .dat",
-        marks=["file name", "Content", "Review ID|Title"],
+        marks=["file name", "Overall", "Content", "Review ID|Title"],
         fields=_DAT
         | {"review_id": "Review ID", "title": Field("Title", _unquoted), "text": "Content"},
     ),
     _reviews(
         "TripAdvisor 2009 .dat",
-        marks=["file name", "Content", "Author"],
+        marks=["file name", "Overall", "Content", "Author"],
         fields=_DAT
         | {"title": Field("Content", _leading_title), "text": Field("Content", _after_title)},
     ),
@@ -140,8 +140,8 @@ LAYOUTS = (
         marks=["locationId|placeInfo", "publishedDate", "rating"],
         fields={
             "review_id": "id|review_id",
-            "user_id": "user.userId|user.username",
-            "item_id": "locationId|placeInfo.id",
+            "user_id": ("user.userId", "user.username"),
+            "item_id": ("locationId", "placeInfo.id"),
             "rating": "rating",
             "title": "title",
             "text": "text",
@@ -157,15 +157,15 @@ LAYOUTS = (
 )
 
 
-def pages(name: str, marks: Sequence[str], usual: Mapping[str, str]) -> Layout:
+def pages(usual: Mapping[str, str]) -> Layout:
     """A table with `usual` column names, but for hotels and users: links to their pages."""
     return _reviews(
-        name,
-        marks=[_PAGE, *marks],
+        "TripAdvisor pages",
+        marks=[_PAGE, usual["rating"], usual["text"]],
         fields={
             **usual,
             "item_id": Field(_PAGE, _id_in_url),
-            "user_id": (usual["user_id"], Field("reviewer_url|profile_url|user_url", _profile)),
+            "user_id": Field(usual["user_id"], _profile),
             "name": (usual["name"], Field(_PAGE, _hotel)),
             "city": (usual["city"], Field(_PAGE, _known_city), "province", Field(_PAGE, _city)),
         },

@@ -13,7 +13,9 @@ from whyrec.jobs.text.cleaning import clean
 _SPELLINGS_OF_NULL = ("", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NONE", "\\N", "-")
 MISSING = frozenset([*_SPELLINGS_OF_NULL, "NaN", "nan", "NaT", "<NA>"])
 
-_RATING = re.compile(r"([+-]?\d+(?:[.,]\d+)?) *(?:(?:/|of|out of) *(\d+))? *(?:stars?|bubbles)?")
+_RATING = re.compile(
+    r"([+-]?\d+(?:[.,]\d+)?(?:e[+-]\d+)?) *(?:(?:/|of|out of) *(\d+))? *(?:stars?|bubbles)?"
+)
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
 _WHOLE_FLOAT = re.compile(r"\d+\.0")
 _COMPANIONS = {
@@ -41,7 +43,7 @@ def scalar(value: Any, fault: Reason) -> str | None:
 def identifier(value: Any) -> str | None:
     found = scalar(value, Reason.BAD_ID)
     if found and "E+" in found and _ROUNDED.fullmatch(found):
-        raise BadValueError(Reason.BAD_ID, f"{found}, rounded by a spreadsheet")
+        raise BadValueError(Reason.BAD_ID, detail=f"{found}, rounded by a spreadsheet")
     return found[:-2] if found and "." in found and _WHOLE_FLOAT.fullmatch(found) else found
 
 

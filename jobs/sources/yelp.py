@@ -4,28 +4,27 @@ from whyrec.jobs.sources.layout import Layout
 
 _PLACE = {"name": "name", "city": "city", "categories": "categories", "is_open": "is_open|open"}
 
-LAYOUTS = (
-    Layout(
-        "Yelp reviews",
-        "reviews",
-        marks=["business_id", "user_id", "stars"],
-        fields={
-            "review_id": "review_id",
-            "user_id": "user_id",
-            "item_id": "business_id",
-            "rating": "stars",
-            "text": "text",
-            "reviewed_at": "date",
-            **_PLACE,
-        },
-    ),
-    Layout(
-        "Yelp businesses",
-        "items",
-        marks=["business_id", "name"],
-        without="user_id|text",
-        fields={"item_id": "business_id", **_PLACE},
-    ),
+REVIEWS = Layout(
+    "Yelp reviews",
+    "reviews",
+    marks=["business_id", "user_id", "stars"],
+    fields={
+        "review_id": "review_id",
+        "user_id": "user_id",
+        "item_id": "business_id",
+        "rating": "stars",
+        "text": "text",
+        "reviewed_at": "date",
+        **_PLACE,
+    },
+)
+
+BUSINESSES = Layout(
+    "Yelp businesses",
+    "items",
+    marks=["business_id", "name"],
+    without="user_id|text",
+    fields={"item_id": "business_id", **_PLACE},
 )
 
 _REVIEW_FIELDS = "review_id|stars|rating"
@@ -38,6 +37,6 @@ UNUSED = (
         "Yelp check-ins",
         "nothing",
         marks=["business_id", "checkin_info|time|date"],
-        without=f"{_REVIEW_FIELDS}|user_id|text|name",
+        without=f"{_REVIEW_FIELDS}|user_id|text|name|city",
     ),
 )

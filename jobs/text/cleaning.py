@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from html import unescape
 from html.entities import html5
+from unicodedata import normalize
 
 # Only the tags that HTML has: reviewers also write "<sales@example.com>" and "<3".
 _BLOCKS = "br|p|div|li|ul|ol|tr|table|hr|h[1-6]|blockquote"
@@ -31,7 +32,7 @@ def clean(text: str) -> str | None:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:
         text = text.replace("\0", "")
-    return text.strip() or None
+    return normalize("NFC", text).strip() or None
 
 
 @lru_cache(maxsize=4096)

@@ -1,0 +1,44 @@
+from collections import Counter
+
+import pytest
+
+from whyrec.expectations.feeds import OFF_SCALE, drift
+from whyrec.jobs.sources.records import Reason
+
+
+def profile(stars=(5, 5, 10, 30, 50), **changes):
+    counts = {f"{star} stars": count for star, count in enumerate(stars, 1)}
+    size = sum(stars)
+    usual = {"reviews": size, "items": 30, "text": size, "user_id": size, "title": size // 2}
+    return Counter(counts | usual | changes)
+
+
+@pytest.mark.parametrize(
+    ("new", "cause"),
+    [
+        (profile(text=0), "text turned null"),
+        (profile(user_id=3), "user_id turned null"),
+        (profile((5, 10, 30, 50, 0)), "no review has 5 stars"),
+        (profile((0, 5, 5, 10, 30), **{Reason.OFF_SCALE: 40}), "40 ratings are out of range"),
+        (profile((50, 30, 10, 5, 5)), "mean rating is 1.9"),
+    ],
+)
+def test_a_broken_feed_is_named(new, cause):
+    assert cause in drift(new, profile())
+
+
+@pytest.mark.parametrize(
+    "new",
+    [
+        profile((10, 10, 15, 30, 35), text=70, title=0, **{OFF_SCALE: 5}),
+        profile((60, 30, 10, 0, 0), items=1),
+        profile((5, 5, 0, 0, 0), text=0),
+    ],
+    ids=["an ordinary night", "one bad hotel", "too few to tell"],
+)
+def test_ordinary_change_passes(new):
+    assert drift(new, profile()) is None
+
+
+def test_a_first_file_has_nothing_to_depart_from():
+    assert drift(profile(text=0), Counter()) is None
