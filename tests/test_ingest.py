@@ -1,6 +1,7 @@
 """The ingest stage on Spark and Delta."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import timedelta
 from random import Random
@@ -167,7 +168,8 @@ def test_new_settings_replace_a_files_rows_and_going_without_them_does_not(make_
     write(tmp_path / "windows.csv", table.encode("cp1252"), 1)
     write(tmp_path / "clean.csv", "user,item,rating,text,Mood\nw,i,5,Née,glad\n", 1)
     store = make_store()
-    assert "ingest.encoding" in ingest(store, [str(tmp_path)])[1].note
+    note = ingest(store, [str(tmp_path)])[1].note
+    assert r"1 for wrong bytes such as \xe9 (see ingest.encoding); unused columns: Mood" in note
 
     home = store.settings.home
     mended = make_store("ingest.encoding=cp1252", home=home)
@@ -190,7 +192,9 @@ def test_new_settings_replace_a_files_rows_and_going_without_them_does_not(make_
 def test_a_feed_that_breaks_or_falls_silent_is_caught(make_store, tmp_path):
     store = make_store("ingest.max_quiet_nights=3")
     monday = write(tmp_path / "monday.json", lines(*(yelp(n, stars=5) for n in range(60))), 1)
-    ingest(store, [monday])
+    with ThreadPoolExecutor() as pool:  # two runs at once take turns
+        runs = pool.map(ingest, [store] * 2, [[monday]] * 2)
+        assert sorted(report.status for (report,) in runs) == ["ingested", "unchanged"]
     write(tmp_path / "null.json", lines(*(yelp(n, stars=5, text=None) for n in range(60))), 2)
     write(tmp_path / "shifted.json", lines(*(yelp(n, stars=4) for n in range(60, 120))), 2)
     before = versions(store)

@@ -22,11 +22,11 @@ from whyrec.settings import IngestSettings
 from whyrec.tables import FILES
 from whyrec.warehouse import Warehouse
 
-_VERDICT_SETTINGS = {"max_rejected", "check_drift", "max_quiet_nights"}
-_HINTS = {
-    Reason.NO_ITEM: "see ingest.columns",
-    Reason.WRONG_BYTES: "see ingest.encoding",
-    Reason.OFF_SCALE: "see ingest.rating_scale",
+_NOT_OF_ROWS = {"max_rejected", "check_drift", "max_quiet_nights"}
+_SETTING_FOR: dict[str, str] = {
+    Reason.NO_ITEM: "columns",
+    Reason.WRONG_BYTES: "encoding",
+    Reason.OFF_SCALE: "rating_scale",
 }
 
 
@@ -90,9 +90,9 @@ class Ledger:
             self._histories.setdefault(entry.layout, Counter()).update(entry.profile)
 
     def is_due(self, file: Input) -> bool:
-        entry = self.entries.get(file.path)
-        if entry is None or entry.fingerprint != file.fingerprint:
+        if not self._is_same(file):
             return True
+        entry = self.entries[file.path]
         if entry.status == "removed":
             return file.is_named
         if entry.status == "refused":
@@ -101,9 +101,7 @@ class Ledger:
 
     def is_reinterpreted(self, file: Input) -> bool:
         """Whether only the settings are new, so that the file's new rows can replace its old."""
-        entry = self.entries.get(file.path)
-        is_same = entry is not None and entry.fingerprint == file.fingerprint
-        return is_same and self.has_rows(file.path) and self.entries[file.path].is_whole
+        return self._is_same(file) and self.has_rows(file.path) and self.entries[file.path].is_whole
 
     def has_rows(self, path: str) -> bool:
         return path in self.entries and bool(self.entries[path].profile)
@@ -139,15 +137,13 @@ class Ledger:
     def check_freshness(self) -> None:
         """Days count, not runs: a retry, or a run by hand, is not another quiet night."""
         limit = self._settings.max_quiet_nights
-        arrivals = [e.ingested_at for e in self.entries.values() if e.status == "ingested"]
-        if (
-            limit
-            and arrivals
-            and (nights := (self.now.date() - max(arrivals).date()).days) >= limit
-        ):
-            raise WhyrecError(
-                f"No new input for {nights} nights, and ingest.max_quiet_nights is {limit}."
-            )
+        arrivals = (e.ingested_at for e in self.entries.values() if e.status == "ingested")
+        nights = (self.now.date() - max(arrivals, default=self.now).date()).days
+        if limit and nights >= limit:
+            raise WhyrecError(f"No new input for {nights} nights (ingest.max_quiet_nights).")
+
+    def _is_same(self, file: Input) -> bool:
+        return file.path in self.entries and self.entries[file.path].fingerprint == file.fingerprint
 
     def _refusal(self, file: Input, layout: str, summary: Summary) -> str | None:
         rejected = summary.reasons.total()
@@ -175,8 +171,7 @@ class Ledger:
             note=printable(refusal),
             read=0,
             rejected=0,
-            is_whole=earlier.is_whole
-            and (earlier.fingerprint == file.fingerprint or not earlier.profile),
+            is_whole=self.is_reinterpreted(file) or not earlier.profile,
             ingested_at=self.now,
         )
 
@@ -188,16 +183,15 @@ class Ledger:
             notes.append("no records")
         if summary.reasons:
             notes.append(f"rejected {_reasons(summary)}")
-        earlier = self.entries.get(file.path)
-        if earlier and earlier.fingerprint == file.fingerprint and not earlier.is_whole:
-            notes.append("rows read under earlier settings are kept; --remove drops them")
+        if unused := ", ".join(dict.fromkeys(summary.unused)):
+            notes.append(f"unused columns: {unused} (see ingest.columns and ingest.contexts)")
+        if self._is_same(file) and not self.entries[file.path].is_whole:
+            notes.append("rows from its earlier readings are kept; --remove drops them")
         return "; ".join(notes)
 
     def _reads_differently(self, entry: Entry) -> bool:
         """Only a setting that is given counts, so tonight's run does not undo today's `--set`."""
-        given = self._settings.model_dump(
-            mode="json", exclude_unset=True, exclude=_VERDICT_SETTINGS
-        )
+        given = self._settings.model_dump(mode="json", exclude_unset=True, exclude=_NOT_OF_ROWS)
         earlier = json.loads(entry.settings)
         if earlier["encoding"] == "utf-8" and Reason.WRONG_BYTES not in entry.profile:
             given.pop("encoding", None)  # text that is valid UTF-8 is UTF-8
@@ -209,13 +203,9 @@ def _profile(summary: Summary) -> Counter[str]:
 
 
 def _reasons(summary: Summary) -> str:
-    def explained(reason: Reason, count: int) -> str:
-        example = summary.examples.get(reason)
-        asides = [
-            aside for aside in (example and f"such as {example}", _HINTS.get(reason)) if aside
-        ]
-        return f"{count:,} for {reason}" + (f" ({'; '.join(asides)})" if asides else "")
-
-    return ", ".join(
-        explained(Reason(name), count) for name, count in summary.reasons.most_common()
-    )
+    phrases = []
+    for reason, count in summary.reasons.most_common():
+        example = f" such as {found}" if (found := summary.examples.get(reason)) else ""
+        hint = f" (see ingest.{_SETTING_FOR[reason]})" if reason in _SETTING_FOR else ""
+        phrases.append(f"{count:,} for {reason}{example}{hint}")
+    return ", ".join(phrases)

@@ -21,8 +21,10 @@ def parse(
     spark, settings = store.spark, store.settings.ingest
     tasks = inputs.plan(files, spark.sparkContext.defaultParallelism, settings.encoding)
     numbers = spark.range(len(tasks), numPartitions=len(tasks))
-    # Cached by column, as most of what follows reads only ids; text does not repay a dictionary.
+    # Cached by column, as most of what follows reads only ids. Text does not repay a dictionary,
+    # and in small batches it needs no buffer to grow.
     spark.conf.set("spark.sql.inMemoryColumnarStorage.compressed", False)
+    spark.conf.set("spark.sql.inMemoryColumnarStorage.batchSize", 1000)
     parsed = numbers.mapInArrow(
         Tasks(tasks, settings, today), from_arrow_schema(rows.SCHEMA)
     ).cache()

@@ -36,34 +36,29 @@ def stored(changes: Changes) -> DataFrame:
 
 def settle(changes: Changes, new: DataFrame) -> None:
     """Most reviews are met once and only appended: their text is never shuffled."""
-    old = stored(changes)
+    # Numbers group and join quicker than ids. Two ids that share one merely count as a dispute.
+    new, old = (rows.withColumn("key", F.xxhash64("review_id")) for rows in (new, stored(changes)))
     met = materialise(_met_before(changes, new, old))
     ((repeats, disputes),) = met.agg(F.count("*"), F.count_if("is_disputed")).collect()
-    single = new.join(met, "review_id", "left_anti") if repeats else new
+    single = new.join(met, "key", "left_anti") if repeats else new
     changes.count(single.select("source_file", F.lit("added")))
     if disputes:
-        forms = new.unionByName(old).join(met.where("is_disputed"), "review_id", "left_semi")
+        forms = new.unionByName(old).join(met.where("is_disputed"), "key", "left_semi")
         _carry_out(changes, single, materialise(_planned(_ranked(changes, forms))))
     elif changes.outcomes:
         changes.append(REVIEWS, single)
 
 
 def _met_before(changes: Changes, new: DataFrame, old: DataFrame) -> DataFrame:
-    """The ids that this run touches and that have other forms; disputed unless held just so."""
-    is_old = F.col("position") < 0
-    is_dropped = is_old & changes.is_dropped()
-    touched = new.select("review_id").union(old.where(is_dropped).select("review_id"))
-    forms = new.unionByName(old.join(touched, "review_id", "left_semi"))
+    """The reviews of this run that have other forms; disputed unless they are held just so."""
+    touched = new.select("key").union(old.where(changes.is_dropped()).select("key"))
+    forms = new.unionByName(old.join(touched, "key", "left_semi"))
     form = F.xxhash64("source_file", "content_hash")
-    is_settled = (F.min(form) == F.max(form)) & (F.min("position") == IN_REVIEWS)
-    return (
-        forms.groupBy("review_id")
-        .agg(
-            ((F.count("*") > 1) | (F.min("position") < 0)).alias("is_met"),
-            (~is_settled | (F.max("position") < 0)).alias("is_disputed"),
-        )
-        .where("is_met")
-    )
+    first, last = F.min("position"), F.max("position")
+    is_met = (F.count("*") > 1) | (first < 0)
+    is_settled = (F.min(form) == F.max(form)) & (first == IN_REVIEWS) & (last >= 0)
+    verdicts = forms.groupBy("key").agg(is_met.alias("is_met"), (~is_settled).alias("is_disputed"))
+    return verdicts.where("is_met")
 
 
 def _ranked(changes: Changes, forms: DataFrame) -> DataFrame:

@@ -1,10 +1,12 @@
 """Reads what is new and writes what changed. `files` is written last, so a crash costs a rerun."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from filelock import FileLock
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -20,9 +22,9 @@ from whyrec.tables import ITEM_FORMS, ITEMS, REJECTS, REVIEWS
 def ingest(store: Store, paths: Sequence[str]) -> list[FileReport]:
     """Ingest the new and changed files among `paths`, which are files, folders or globs."""
     files = inputs.find(paths)
-    ledger = Ledger(store.warehouse, store.settings.ingest)
-    due = list(filter(ledger.is_due, files))
-    reports = _ingest(store, ledger, due) if due else {}
+    with _turn(store) as ledger:
+        due = list(filter(ledger.is_due, files))
+        reports = _ingest(store, ledger, due) if due else {}
     if not any(report.status in ("ingested", "refused") for report in reports.values()):
         ledger.check_freshness()
     return [reports.get(file.path) or ledger.entries[file.path].unchanged() for file in files]
@@ -30,7 +32,18 @@ def ingest(store: Store, paths: Sequence[str]) -> list[FileReport]:
 
 def remove(store: Store, paths: Sequence[str]) -> list[FileReport]:
     """Undo files, which need not exist any more: the tables hold what the other files do."""
-    ledger = Ledger(store.warehouse, store.settings.ingest)
+    with _turn(store) as ledger:
+        return _remove(store, ledger, paths)
+
+
+@contextmanager
+def _turn(store: Store) -> Iterator[Ledger]:
+    """Runs in one workspace take turns: two at once would both append the same new review."""
+    with FileLock(store.settings.home / "locks" / f"{store.settings.dataset}.ingest"):
+        yield Ledger(store.warehouse, store.settings.ingest)
+
+
+def _remove(store: Store, ledger: Ledger, paths: Sequence[str]) -> list[FileReport]:
     removed = sorted({file for path in paths for file in _ingested(store, ledger, path)})
     changes = Changes(store, removed, {path: e.modified_at for path, e in ledger.entries.items()})
     _settle(changes, store.spark.createDataFrame(rows.SCHEMA.empty_table()), Counter(), removed)
@@ -97,7 +110,8 @@ def _ingested(store: Store, ledger: Ledger, path: str) -> list[str]:
     if found := inputs.matching(path, ledger.entries):
         return found
     # A run that crashed has written rows, but not yet `files`.
-    sources = store.read(REVIEWS).select("source_file").distinct().collect()
+    is_written = store.warehouse.exists(REVIEWS)
+    sources = store.read(REVIEWS).select("source_file").distinct().collect() if is_written else []
     if found := inputs.matching(path, [source for (source,) in sources]):
         return found
     raise WhyrecError(f"Nothing was ingested from {path}. The `files` table lists what was.")

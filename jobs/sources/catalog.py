@@ -46,7 +46,7 @@ def layouts(settings: IngestSettings) -> list[Layout]:
         *amazon.REVIEWS,
         *tripadvisor.LAYOUTS,
         yelp.REVIEWS,
-        *(replace(layout, required=required) for layout in general),
+        *(replace(layout, is_general=True, required=required) for layout in general),
         *yelp.UNUSED,
         yelp.BUSINESSES,
         amazon.ITEMS,

@@ -47,6 +47,7 @@ class Layout:
     calendar: Collection[str] = ("day_of_week", "month")
     anonymous: Collection[str] = ()
     quoted: bool = True
+    is_general: bool = False  # no publisher's, so a column that it passes over may matter
     required: Collection[str] = ()  # names from the settings, which may be mistyped
 
     def fits(self, names: Collection[str]) -> bool:
@@ -68,7 +69,8 @@ class Columns:
     def __init__(self, records: Sequence[Record]) -> None:
         self._records = records
         self._spellings: dict[str, list[str]] = {}
-        for name in sorted(set().union(*records)):
+        self.unused: set[str] = set().union(*records)
+        for name in sorted(self.unused):
             self._spellings.setdefault(plain(name), []).append(name)
 
     def get(self, source: Source) -> list[Any] | None:
@@ -87,6 +89,7 @@ class Columns:
 
     def _at(self, path: str) -> list[list[Any]]:
         if names := self._spellings.get(plain(path)):  # flat, as in the CSV of a nested export
+            self.unused.difference_update(names)
             return [[record.get(name) for record in self._records] for name in names]
         outer, dot, inner = path.partition(".")
         return [

@@ -26,7 +26,8 @@ from whyrec.settings import IngestSettings
 
 BATCH_RECORDS = 5_000
 BATCH_CHARACTERS = 4_000_000
-_DOCUMENT = re.compile(r"(readme|licen[cs]e)\b.*|.*\.(pdf|md|jpe?g|png)", re.IGNORECASE)
+_MAX_NAMED = 12
+_DOCUMENT = re.compile(r"(readme|licen[cs]e)(\.txt)?|.*\.(pdf|md|jpe?g|png)", re.IGNORECASE)
 _FAULTS = (
     BadFileError,
     RecursionError,
@@ -71,6 +72,7 @@ class Summary:
     read: int = 0
     layouts: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
+    unused: list[str] = field(default_factory=list)  # columns of a general table
     refusals: list[str] = field(default_factory=list)
     may_pass: bool = False  # the refusal is the system's fault, not the file's
     examples: dict[str, str] = field(default_factory=dict)  # a value at fault for each reason
@@ -168,7 +170,9 @@ class Parser:
         if records and not layout:
             raise _unknown(", ".join(names))
         if layout and (lacking := layout.lacking(names)):
-            raise BadFileError(f"the settings name {lacking[0]!r}, but its columns are {names}")
+            raise BadFileError(
+                f"the settings name {lacking[0]!r}, but its columns are {names[:_MAX_NAMED]}"
+            )
         if layout and layout.holds != "nothing":
             self._summary.layouts.append(layout.name)
         return layout
@@ -179,6 +183,7 @@ class Parser:
         else:
             reviews, mentions = batch.reviews(dates, self._settings.rating_scale)
             self._summary.profile.update(rows.profile(reviews))
+            self._summary.unused = self._summary.unused or batch.unused_columns()[:_MAX_NAMED]
             yield from self._rows("review", reviews)
             yield from self._rows("mention", mentions)
         yield from self._rejects(batch.rejects())

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from whyrec.expectations.feeds import OPTIONAL_COLUMNS
 from whyrec.jobs.sources import values
 from whyrec.jobs.sources.dates import Dates
-from whyrec.jobs.sources.layout import Columns, Layout
+from whyrec.jobs.sources.layout import Columns, Layout, plain
 from whyrec.jobs.sources.records import BadValueError, Broken, Reason, Record
 from whyrec.tables import ITEMS, LONG, REJECTS, REVIEWS, TEXT
 
@@ -72,6 +72,9 @@ class Batch:
     def items(self) -> Arrays:
         found = self._described(self._read("item_id", values.item_id))
         return self._good(self._arrays(found))
+
+    def unused_columns(self) -> list[str]:
+        return sorted(filter(plain, self._columns.unused)) if self._layout.is_general else []
 
     def rejects(self) -> Arrays:
         return rejects(

@@ -106,12 +106,12 @@ class Text:
 
     def __iter__(self) -> Iterator[str]:
         for line in iter(partial(self._stream.readline, MAX_RECORD_CHARACTERS + 1), ""):
-            check_size(len(line))
-            self.characters_read += len(line)
+            self.characters_read += check_size(len(line))
             self.lines_read += 1
             yield line.removeprefix("\ufeff")  # files joined with `cat` have a mark at each seam
 
 
-def check_size(characters: int) -> None:
+def check_size(characters: int) -> int:
     if characters > MAX_RECORD_CHARACTERS:
         raise BadFileError(f"a record is longer than {MAX_RECORD_CHARACTERS:,} characters")
+    return characters
