@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo install lint test test-slow constraints
+.PHONY: demo install lint test test-slow docs constraints
 
 demo: install
 	$(BIN)/whyrec demo
@@ -18,6 +18,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+docs: install
+	$(BIN)/python scripts/reference.py
 
 install: $(VENV)/installed
 	@scripts/ensure-java $(VENV)

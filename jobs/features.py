@@ -9,7 +9,9 @@ from pyspark.sql import functions as F
 from whyrec import tables
 from whyrec.errors import WhyrecError
 from whyrec.jobs.examples import current_reviews, split, with_features
+from whyrec.jobs.names import name_features
 from whyrec.jobs.store import Checked, Store, materialise
+from whyrec.jobs.token_ids import numbered, token_ids
 from whyrec.jobs.vocabulary import vocabulary
 from whyrec.jobs.weights import feature_weights
 from whyrec.snapshot import Snapshot, code_digest, snapshot_name
@@ -17,7 +19,10 @@ from whyrec.tables import Table
 from whyrec.warehouse import Warehouse
 
 INPUTS = (tables.REVIEWS, tables.ITEMS, tables.DOCUMENTS, tables.MENTIONS)
-CODE = ("jobs/examples.py", "jobs/features.py", "jobs/vocabulary.py", "jobs/weights.py")
+CODE = [
+    f"jobs/{name}.py"
+    for name in ("examples", "features", "names", "token_ids", "vocabulary", "weights")
+]
 
 
 def features(store: Store, as_of: date) -> Snapshot:
@@ -49,22 +54,32 @@ def _build(store: Store, snapshot: Snapshot) -> list[Checked]:
     _require_extracted(reviews, documents)
     current = materialise(with_features(current_reviews(reviews, items, snapshot.as_of), mentions))
     is_signed = F.col("user_id").isNotNull()
-    examples = check(tables.EXAMPLES, split(current.where(is_signed), settings))
-    anonymous = check(tables.ANONYMOUS_REVIEWS, current.where(~is_signed))
+    examples, anonymous = (
+        materialise(split(current.where(is_signed), settings)),
+        current.where(~is_signed),
+    )
 
-    train = examples.rows.where(F.col("split") == "train")
-    if train.isEmpty():
+    is_train = F.col("split") == "train"
+    if examples.where(is_train).isEmpty():
         raise WhyrecError(
             f"Dataset {store.settings.dataset} has no training example before {snapshot.as_of}: "
             f"it needs reviews with a user id, at least {settings.k_core} a user and an item."
         )
-    evidence = train.unionByName(anonymous.rows, allowMissingColumns=True)
-    documents, mentions = (t.join(evidence, "review_id", "semi") for t in (documents, mentions))
+    evidence = examples.where(is_train).unionByName(anonymous, allowMissingColumns=True)
+    seen, opinions = (rows.join(evidence, "review_id", "semi") for rows in (documents, mentions))
+    tokens = check(
+        tables.VOCABULARY, numbered(vocabulary(seen, opinions, settings.vocabulary), opinions)
+    )
+    names = name_features(evidence, items, mentions)
+    encoded = materialise(token_ids(documents.join(current, "review_id", "semi"), tokens.rows))
+    examples = examples.join(encoded, "review_id")
     return [
-        examples,
-        anonymous,
-        check(tables.FEATURE_WEIGHTS, feature_weights(evidence, settings)),
-        check(tables.VOCABULARY, vocabulary(documents, mentions, settings.vocabulary)),
+        check(
+            tables.EXAMPLES, examples.withColumn("reference", F.when(~is_train, F.col("reference")))
+        ),
+        check(tables.ANONYMOUS_REVIEWS, anonymous.join(encoded, "review_id")),
+        check(tables.FEATURE_WEIGHTS, feature_weights(evidence, names, settings)),
+        tokens,
     ]
 
 

@@ -14,7 +14,7 @@ from whyrec.jobs.promote import object_to_cutoff
 from whyrec.jobs.recommend import open_recommender
 from whyrec.jobs.serving.profiles import item_profiles
 from whyrec.jobs.serving.recommender import Recommender
-from whyrec.jobs.store import Store, spark_schema
+from whyrec.jobs.store import Store, materialise, spark_schema
 from whyrec.registry import Registry
 from whyrec.snapshot import code_digest
 
@@ -33,7 +33,7 @@ def score(store: Store, name: str, as_of: date) -> dict[str, Any]:
         return {**outcome, "status": f"left as it was. {objection}"}
 
     versions = {table.name: warehouse.version(table) for table in INPUTS}
-    code = code_digest("jobs/examples.py", "jobs/score.py", "jobs/serving/*.py")
+    code = code_digest("jobs/examples.py", "jobs/names.py", "jobs/score.py", "jobs/serving/*.py")
     source = {"as_of": str(as_of), "versions": versions, "code": code}
     note = {**source, **outcome, "run_id": champion.run_id, "k": k}
     scored = (held for _, held in warehouse.notes(tables.RECOMMENDATIONS) if held["model"] == name)
@@ -41,14 +41,14 @@ def score(store: Store, name: str, as_of: date) -> dict[str, Any]:
         return {**outcome, "status": "up to date"}
 
     reviews, items, mentions = (store.read(table, versions[table.name]) for table in INPUTS)
-    current = current_reviews(reviews, items, as_of)
+    current = materialise(current_reviews(reviews, items, as_of))
     if profiled != source:
         profiles = item_profiles(current, items, mentions).withColumn("as_of", F.lit(as_of))
         store.check(tables.ITEM_PROFILES, profiles).replace(source)
     rows = recommendations(current, open_recommender(registry, champion, warehouse, {}), k)
     checked = store.check(tables.RECOMMENDATIONS, rows)
     checked.replace(note, model=name)
-    return {**outcome, "status": "scored", "rows": checked.rows.count()}
+    return {**outcome, "status": "scored", **_summary(checked.rows)}
 
 
 def recommendations(reviews: DataFrame, recommender: Recommender, k: int) -> DataFrame:
@@ -70,3 +70,9 @@ def recommendations(reviews: DataFrame, recommender: Recommender, k: int) -> Dat
         .agg(F.collect_set("item_id").alias("reviewed"))
         .mapInArrow(recommend, spark_schema(tables.RECOMMENDATIONS))
     )
+
+
+def _summary(rows: DataFrame) -> dict[str, Any]:
+    shares = {"share_with_claims": F.size("evidence") > 0, "share_generated": F.col("is_generated")}
+    means = (F.avg(flag.cast("int")).alias(name) for name, flag in shares.items())
+    return rows.agg(F.count("*").alias("rows"), *means).collect()[0].asDict()

@@ -8,6 +8,7 @@ from dataclasses import asdict
 from datetime import date
 
 import mlflow
+import pandas as pd
 import pyarrow as pa
 from tqdm import tqdm
 
@@ -15,10 +16,12 @@ from whyrec import tables
 from whyrec.expectations.validation import validate
 from whyrec.jobs.reading import read_snapshot
 from whyrec.models import zoo
-from whyrec.models.base import Config, Model, Training
+from whyrec.models.base import Config, Model, Training, WritesSentences
 from whyrec.models.bias import floor
+from whyrec.models.data import Dataset
 from whyrec.models.encoding import part
-from whyrec.models.evaluation import measure, predict
+from whyrec.models.evaluation import measure
+from whyrec.models.prediction import predict
 from whyrec.registry import Registry, Version
 from whyrec.serialise import parse_config
 from whyrec.settings import Settings, TrainSettings
@@ -28,6 +31,7 @@ from whyrec.warehouse import Warehouse
 log = logging.getLogger(__name__)
 
 HELD_OUT = ("validation", "test")
+SAMPLES = 50
 
 
 def train(settings: Settings, name: str, as_of: date) -> Version:
@@ -38,7 +42,7 @@ def train(settings: Settings, name: str, as_of: date) -> Version:
     if (latest := registry.latest(name, snapshot.name)) and latest.tags["recipe"] == recipe:
         return latest
 
-    data, examples = read_snapshot(settings, snapshot)
+    data, examples = read_snapshot(settings, snapshot, zoo.model_type(name).reads_text)
     with registry.run(name, snapshot) as run_id:
         _log_params(settings, config)
         started = time.perf_counter()
@@ -47,6 +51,8 @@ def train(settings: Settings, name: str, as_of: date) -> Version:
         mlflow.log_metric("training_seconds", time.perf_counter() - started)
         outputs = _evaluate(model, examples)
         _evaluate(floor(data), examples, prefix="bias_")
+        if isinstance(model, WritesSentences):
+            _log_samples(model, data, part(examples, "validation")[:SAMPLES])
         labels = {"run_id": run_id, "snapshot": snapshot.name, "model": name}
         _write_predictions(Warehouse.of(settings), part(examples, "test"), outputs["test"], labels)
         # Last, so that a version exists only for a run that did everything else.
@@ -99,6 +105,15 @@ def _evaluate(model: Model, examples: pa.Table, prefix: str = "") -> dict[str, p
         found = measure(model, rows, outputs[split])
         mlflow.log_metrics({f"{prefix}{split}_{metric}": found[metric] for metric in found})
     return outputs
+
+
+def _log_samples(model: WritesSentences, data: Dataset, rows: pa.Table) -> None:
+    """A table in the run's artifacts: sentences beside the truth and what they drew on."""
+    queries = model.catalog.queries(rows)
+    sources = [each for batch in model.batches(queries) for each in model.sources(batch, data)]
+    samples = rows.select(["review_id", "user_id", "item_id", "reference"]).to_pandas()
+    samples["explanation"] = model.explanations(queries)
+    mlflow.log_table(samples.join(pd.DataFrame(sources)), "samples.json")
 
 
 def _write_predictions(

@@ -11,7 +11,7 @@ MIN_RATIO = 1.5
 """How many times as often a context must praise a feature: in a big corpus, all is significant."""
 
 
-def feature_weights(reviews: DataFrame, settings: FeatureSettings) -> DataFrame:
+def feature_weights(reviews: DataFrame, names: DataFrame, settings: FeatureSettings) -> DataFrame:
     """Weigh each feature in each context, from reviews as `examples` holds them."""
     # People write many reviews in one sitting, alike, so only sittings are independent evidence.
     sitting = F.coalesce(F.concat("user_id", F.to_date("reviewed_at")), "review_id")
@@ -24,9 +24,11 @@ def feature_weights(reviews: DataFrame, settings: FeatureSettings) -> DataFrame:
         .groupBy("category", "context", "feature")
         .agg(F.count("*").alias("frequency"), F.count_distinct("sitting").alias("support"))
         .join(overall, "feature")
+        .join(names, "feature", "left")
     )
+    counts = (F.col("support") >= settings.min_support) & F.col("is_name").isNull()
     weighted = _with_margins(pairs).withColumns(
-        {"weight": _weight(settings), "is_distinctive": _is_distinctive(settings)}
+        {"weight": _weight(settings, counts), "is_distinctive": counts & _is_beyond_chance()}
     )
     by_weight = Window.partitionBy("category", "context").orderBy(
         # Rounded to single precision, so that the order of a sum cannot break a tie.
@@ -61,15 +63,15 @@ def _with_margins(pairs: DataFrame) -> DataFrame:
     )
 
 
-def _weight(settings: FeatureSettings) -> Column:
+def _weight(settings: FeatureSettings, counts: Column) -> Column:
     error, support = F.col("pmi") - F.col("mean_pmi"), F.col("support")
     if settings.weighting == "paper":
         return F.abs(error)  # Eq. 2
     confidence = support / (support + settings.shrinkage)
-    return F.when(support >= settings.min_support, error * confidence).otherwise(0.0)
+    return F.when(counts, error * confidence).otherwise(0.0)
 
 
-def _is_distinctive(settings: FeatureSettings) -> Column:
+def _is_beyond_chance() -> Column:
     """A binomial test of the context's share of a feature's praise against its share of all praise.
 
     Chernoff's bound on the tail, exp(-surprise), is held against Bonferroni's threshold.
@@ -77,10 +79,8 @@ def _is_distinctive(settings: FeatureSettings) -> Column:
     inside, total = F.col("support"), F.col("feature_support")
     outside, share = total - inside, F.col("context_support") / F.col("category_support")
     surprise = _deviance(inside, total * share) + _deviance(outside, total * (1 - share))
-    return (
-        (inside >= settings.min_support)
-        & (inside * (1 - share) > MIN_RATIO * outside * share)
-        & (surprise > F.log(F.col("category_pairs") / FALSE_ALARMS))
+    return (inside * (1 - share) > MIN_RATIO * outside * share) & (
+        surprise > F.log(F.col("category_pairs") / FALSE_ALARMS)
     )
 
 

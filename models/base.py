@@ -45,6 +45,7 @@ class Model(nn.Module, ABC):
     """Its config, its catalog and its state dict are the whole of a model."""
 
     config_type: ClassVar[type[Config]]
+    reads_text: ClassVar[bool] = False
 
     def __init__(self, config: Any, catalog: Catalog) -> None:
         super().__init__()
@@ -94,3 +95,16 @@ class Explains(Model):
     @torch.inference_mode()
     def explanations(self, queries: Queries) -> list[str | None]:
         return [text for batch in self.batches(queries) for text in self.explain(batch)]
+
+
+class WritesSentences(Explains):
+    @abstractmethod
+    def sentences(self, batch: Queries) -> list[list[str]]:
+        """Each query's candidate sentences, the best first."""
+
+    @abstractmethod
+    def sources(self, batch: Queries, data: Dataset) -> list[dict[str, list[str]]]:
+        """What each query's sentence drew on, for a person to inspect."""
+
+    def explain(self, batch: Queries) -> list[str | None]:
+        return [candidates[0] if candidates else None for candidates in self.sentences(batch)]

@@ -1,7 +1,7 @@
 """What models read: ids as integers, and examples as compact tensors."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 from torch import Tensor
+
+from whyrec.models.text import FIRST_CONCEPT, RESERVED
 
 UNKNOWN = 0
 """The integer of any id that training did not see, of a missing context, and of padding."""
@@ -50,10 +52,12 @@ class Ragged:
     lengths: Tensor
 
     @classmethod
-    def of(cls, lists: pa.ChunkedArray, ids: Ids) -> Self:
+    def of(cls, lists: pa.ChunkedArray, ids: Ids | None = None) -> Self:
+        """From lists of numbers, or of names that `ids` numbers."""
         lengths = torch.tensor(np.asarray(pc.list_value_length(lists), np.int64))
-        padding = torch.tensor([UNKNOWN])
-        values = torch.cat([padding, ids.encode(pc.list_flatten(lists))]).int()
+        flat = pc.list_flatten(lists)
+        numbers = ids.encode(flat) if ids else torch.tensor(np.asarray(flat, np.int32))
+        values = torch.nn.functional.pad(numbers.int(), (1, 0), value=UNKNOWN)
         return cls(values, 1 + lengths.cumsum(0) - lengths, lengths)
 
     def __getitem__(self, rows: Tensor | slice) -> Self:
@@ -80,10 +84,10 @@ class Queries:
         return len(self.user)
 
     def __getitem__(self, rows: Tensor | slice) -> Self:
-        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+        return type(self)(*(getattr(self, each.name)[rows] for each in fields(self)))
 
     def to(self, device: torch.device) -> Self:
-        return type(self)(*(getattr(self, field.name).to(device) for field in fields(self)))
+        return type(self)(*(getattr(self, each.name).to(device) for each in fields(self)))
 
     def batches(self, size: int) -> Iterator[Self]:
         return (self[start : start + size] for start in range(0, len(self), size))
@@ -95,6 +99,29 @@ class Examples(Queries):
 
     rating: Tensor
     praised: Ragged
+    review: Tensor
+    """Its row of the corpus; UNKNOWN if it is held out, or if text was not read."""
+    sentence: Ragged
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """The distinct training reviews from row 1, the latest first, as padded token ids."""
+
+    words: Tensor
+    concepts: Tensor
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    tokens: Ids = field(default_factory=lambda: Ids(RESERVED))
+    concepts: int = 0
+    """How many tokens, from FIRST_CONCEPT on, are concepts."""
+    spellings: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def concept_names(self) -> list[str]:
+        return self.tokens.decode(range(FIRST_CONCEPT, FIRST_CONCEPT + self.concepts))
 
 
 @dataclass(frozen=True)
@@ -111,6 +138,7 @@ class Catalog:
     """Those of them that it praises more than other contexts do, beyond chance."""
     popular: list[str]
     """The most praised features, whatever the context."""
+    vocabulary: Vocabulary
 
     def queries(self, rows: pa.Table) -> Queries:
         """Encode rows with `user_id`, `item_id` and a `context` map."""
@@ -123,7 +151,12 @@ class Catalog:
     def examples(self, rows: pa.Table) -> Examples:
         rating = torch.tensor(np.asarray(rows["rating"], np.float32))
         praised = Ragged.of(rows["praised"], self.features)
-        return Examples(**vars(self.queries(rows)), rating=rating, praised=praised)
+        if "sentence" in rows.column_names:
+            sentence = Ragged.of(rows["sentence"])
+        else:
+            sentence = Ragged.of(pa.chunked_array([[[]] * len(rows)], pa.list_(pa.int32())))
+        review = torch.full([len(rows)], UNKNOWN)
+        return Examples(*vars(self.queries(rows)).values(), rating, praised, review, sentence)
 
 
 @dataclass(frozen=True)
@@ -135,3 +168,5 @@ class Dataset:
     validation: Examples
     anonymous: Examples
     """Reviews without a user: evidence about their items only."""
+    corpus: Corpus | None = None
+    """Only for models that read text."""

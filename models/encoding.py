@@ -1,20 +1,33 @@
 """Turns a snapshot's Arrow tables into a Dataset."""
 
+from dataclasses import replace
+
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
 
-from whyrec.models.data import Catalog, Dataset, FeaturesByContext, Ids
+from whyrec.models.data import Catalog, Corpus, Dataset, FeaturesByContext, Ids, Ragged, Vocabulary
+from whyrec.models.text import RESERVED
 
 
 def build_dataset(
-    examples: pa.Table, anonymous: pa.Table, weights: pa.Table, features_per_context: int
+    examples: pa.Table,
+    anonymous: pa.Table,
+    weights: pa.Table,
+    features_per_context: int,
+    vocabulary: pa.Table | None = None,
 ) -> Dataset:
+    """With a vocabulary, the tables' token ids are read too."""
     train, validation = (part(examples, split) for split in ("train", "validation"))
     anonymous = anonymous.sort_by("review_id")
     anonymous = anonymous.append_column("user_id", pa.nulls(len(anonymous), pa.string()))
     evidence = pa.concat_tables([train, anonymous], promote_options="default")
-    catalog = _catalog(evidence, weights, features_per_context)
-    return Dataset(catalog, *map(catalog.examples, (train, validation, anonymous)))
+    catalog = _catalog(evidence, weights, features_per_context, _vocabulary(vocabulary))
+    data = Dataset(catalog, *map(catalog.examples, (train, validation, anonymous)))
+    return data if vocabulary is None else _with_corpus(data, evidence)
 
 
 def part(examples: pa.Table, split: str) -> pa.Table:
@@ -22,7 +35,7 @@ def part(examples: pa.Table, split: str) -> pa.Table:
     return examples.filter(pc.field("split") == split).sort_by("review_id")
 
 
-def _catalog(evidence: pa.Table, weights: pa.Table, count: int) -> Catalog:
+def _catalog(evidence: pa.Table, weights: pa.Table, count: int, vocabulary: Vocabulary) -> Catalog:
     top = weights.filter(pc.field("rank") <= count)
     top = top.sort_by([(name, "ascending") for name in ("category", "context", "rank")])
     popular = _most_frequent(pc.list_flatten(evidence["praised"]), count)
@@ -34,7 +47,44 @@ def _catalog(evidence: pa.Table, weights: pa.Table, count: int) -> Catalog:
         ranked=_by_context(top),
         distinctive=_by_context(top.filter(pc.field("is_distinctive"))),
         popular=popular,
+        vocabulary=vocabulary,
     )
+
+
+def _vocabulary(rows: pa.Table | None) -> Vocabulary:
+    if rows is None:
+        return Vocabulary()
+    entries = rows.sort_by("token_id").to_pylist()
+    return Vocabulary(
+        tokens=Ids([*RESERVED, *(entry["token"] for entry in entries)]),
+        concepts=sum(entry["is_concept"] for entry in entries),
+        spellings={entry["token"]: entry["spelling"] for entry in entries if entry["spelling"]},
+    )
+
+
+def _with_corpus(data: Dataset, evidence: pa.Table) -> Dataset:
+    """Reviews that open alike share a row, so that hiding an example's own hides its copies."""
+    latest_first = torch.tensor(
+        pc.sort_indices(evidence, [("reviewed_at", "descending")]).cast("int64").to_numpy()
+    )
+    words, concepts = (_matrix(evidence[name], latest_first) for name in ("opening", "concepts"))
+    _, first, group = np.unique(words.numpy(), axis=0, return_index=True, return_inverse=True)
+    kept = np.sort(first)
+    rows = torch.empty_like(latest_first)
+    rows[latest_first] = torch.tensor(np.searchsorted(kept, first[group]))[1:]
+    signed, unsigned = rows.split([len(data.train), len(data.anonymous)])
+    return replace(
+        data,
+        train=replace(data.train, review=signed),
+        anonymous=replace(data.anonymous, review=unsigned),
+        corpus=Corpus(words[kept], concepts[kept]),
+    )
+
+
+def _matrix(lists: pa.ChunkedArray, order: Tensor) -> Tensor:
+    """The lists as padded rows, under an empty one that reviews without text share."""
+    rows = Ragged.of(lists)[order].padded()
+    return pad(rows, (0, int(not rows.shape[1]), 1, 0))
 
 
 def _contexts(maps: pa.ChunkedArray) -> dict[str, Ids]:

@@ -1,29 +1,16 @@
-"""A model's outputs and metrics, which follow from the abilities that it declares."""
+"""A model's metrics, which follow from the abilities that it declares."""
 
 import math
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 
-from whyrec.models import metrics
-from whyrec.models.base import Explains, Model, NamesFeatures, Rates
+from whyrec.models import metrics, text_metrics
+from whyrec.models.base import Model, NamesFeatures, Rates, WritesSentences
 from whyrec.models.data import UNKNOWN
-
-
-def predict(model: Model, rows: pa.Table) -> pa.Table:
-    """What `model` can say of rows with `user_id`, `item_id` and `context`; null for the rest."""
-    queries, nothing = model.catalog.queries(rows), [None] * len(rows)
-    ratings = model.ratings(queries).double().numpy() if isinstance(model, Rates) else nothing
-    features = model.top_features(queries) if isinstance(model, NamesFeatures) else nothing
-    explanations = model.explanations(queries) if isinstance(model, Explains) else nothing
-    return pa.table(
-        {
-            "predicted": pa.array(ratings, pa.float64()),
-            "features": pa.array(features, pa.list_(pa.string())),
-            "explanation": pa.array(explanations, pa.string()),
-        }
-    )
+from whyrec.models.text import readable
 
 
 def measure(model: Model, examples: pa.Table, outputs: pa.Table) -> dict[str, float]:
@@ -46,4 +33,17 @@ def _measure(model: Model, examples: pa.Table, outputs: pa.Table) -> dict[str, f
     if isinstance(model, NamesFeatures):
         named, mentioned = outputs["features"].to_pylist(), examples["features"].to_pylist()
         found |= {"acc": metrics.accuracy(named, mentioned), "div": metrics.diversity(named)}
+    if isinstance(model, WritesSentences):
+        found |= measure_sentences(outputs["explanation"].fill_null("").to_pylist(), examples)
     return found
+
+
+def measure_sentences(written: list[str], examples: pa.Table) -> dict[str, float]:
+    """Text metrics over the examples that have a first sentence."""
+    rows = examples.select(["reference", "features"]).append_column(
+        "written", pa.array(written, pa.string())
+    )
+    texts = rows.filter(pc.field("reference") != "").to_pydict()
+    references = [readable([each], {}) for each in texts["reference"]]
+    overlap = text_metrics.overlap(texts["written"], references)
+    return overlap | text_metrics.feature_use(texts["written"], texts["features"])

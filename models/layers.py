@@ -62,3 +62,17 @@ class Attention(nn.Module):
 def pool(weights: Tensor, vectors: Tensor) -> Tensor:
     """The weighted sum of each row's vectors."""
     return (weights[..., None] * vectors).sum(-2)
+
+
+class FactorisationMachine(nn.Module):
+    """A linear term and all pairwise interactions of its input, in linear time (Rendle, 2010)."""
+
+    def __init__(self, inputs: int, rank: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(inputs, 1)
+        self.factors = nn.Parameter(0.01 * torch.randn(inputs, rank))
+
+    def forward(self, x: Tensor) -> Tensor:
+        pairs = ((x @ self.factors).square() - x.square() @ self.factors.square()).sum(-1) / 2
+        linear: Tensor = self.linear(x)
+        return linear[:, 0] + pairs

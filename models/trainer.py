@@ -22,6 +22,8 @@ class GradientConfig(Config):
     batch_size: int = 256
     weight_decay: float = 0.0
     """Twice the weight of the parameters' squared norm in the objective."""
+    max_gradient_norm: float = 0.0
+    """Gradients are clipped to this, unless it is 0."""
 
 
 class GradientModel(Model):
@@ -78,6 +80,8 @@ def _train_epoch(
         losses = model.losses(batch)
         optimiser.zero_grad()
         torch.stack(list(losses.values())).sum().backward()
+        if limit := model.config.max_gradient_norm:
+            torch.nn.utils.clip_grad_norm_(model.parameters(), limit)
         optimiser.step()
         done += len(batch)
         training.on_step(epoch, done, len(examples))

@@ -6,11 +6,16 @@ from whyrec.errors import unknown
 from whyrec.models.base import Config, Model, Training
 from whyrec.models.bias import Bias
 from whyrec.models.caesar import Caesar
+from whyrec.models.caml import Caml, CamlC, CamlG, CamlR
 from whyrec.models.data import Dataset
 
 MODELS: dict[str, type[Model]] = {
     "bias": Bias,
     "caesar": Caesar,
+    "caml": Caml,
+    "caml-c": CamlC,
+    "caml-g": CamlG,
+    "caml-r": CamlR,
 }
 
 

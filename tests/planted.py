@@ -6,9 +6,12 @@ import pyarrow as pa
 
 from whyrec import tables
 from whyrec.models.encoding import build_dataset
+from whyrec.models.text import END, FIRST_CONCEPT
 
 INTERESTS = {"business": ["wifi", "desk"], "family": ["pool", "crib"], "couples": ["spa", "view"]}
 COMMON = ["staff", "room", "bed"]
+CONCEPTS = [*COMMON, "front desk"]
+TOKENS = [*CONCEPTS, "the", "was", "really", "very", "good", "today", ".", "i", "liked", "oslo"]
 
 
 def examples(users=150, items=20, seed=0):
@@ -31,10 +34,32 @@ def examples(users=150, items=20, seed=0):
                     "context": {"companion": companion, "month": random.choice(["May", "June"])},
                     "features": praised,
                     "praised": praised,
+                    **text(user, item),
                     "split": random.choices(["train", "validation", "test"], [8, 1, 1])[0],
                 }
             )
     return pa.Table.from_pylist(rows, tables.EXAMPLES.schema)
+
+
+def text(user, item):
+    """Every review of an item opens by praising one concept, and goes on in a way of its own."""
+    words = ["the", CONCEPTS[item % 4], "was", "really", "very", "good", "today", "."]
+    sentence = [FIRST_CONCEPT + TOKENS.index(word) for word in words]
+    rest = Random(f"{user} {item}").choices(range(FIRST_CONCEPT, FIRST_CONCEPT + len(TOKENS)), k=5)
+    return {
+        "opening": sentence + rest,
+        "concepts": sorted({n for n in sentence + rest if n < FIRST_CONCEPT + len(CONCEPTS)}),
+        "sentence": [*sentence, END],
+        "reference": " ".join(words),
+    }
+
+
+def vocabulary():
+    rows = [
+        {"token": token, "token_id": number, "is_concept": token in CONCEPTS}
+        for number, token in enumerate(TOKENS, FIRST_CONCEPT)
+    ]
+    return pa.Table.from_pylist(rows, tables.VOCABULARY.schema)
 
 
 def weights():
@@ -50,4 +75,6 @@ def weights():
 
 def dataset(rows, anonymous=(), weighted=True):
     unsigned = pa.Table.from_pylist(list(anonymous), tables.ANONYMOUS_REVIEWS.schema)
-    return build_dataset(rows, unsigned, weights() if weighted else weights()[:0], 100)
+    return build_dataset(
+        rows, unsigned, weights() if weighted else weights()[:0], 100, vocabulary()
+    )

@@ -9,7 +9,8 @@ from whyrec.models import zoo
 from whyrec.models.base import Training
 from whyrec.models.caesar import Caesar, CaesarConfig
 from whyrec.models.encoding import part
-from whyrec.models.evaluation import measure, predict
+from whyrec.models.evaluation import measure
+from whyrec.models.prediction import predict
 
 EXAMPLES = planted.examples()
 DATA, TEST = planted.dataset(EXAMPLES), part(EXAMPLES, "test")

@@ -12,24 +12,28 @@ OPINIONS = {
     "lukewarm": [[1], [1], [1], [0], [0]],
     "mixed": [[1, -1], [1, -1], [1, -1]],
     "hotel": [[1], [1], [1]],
+    "Lenox": [[1], [1], [1]],
 }
 
 
 def test_a_claim_needs_three_reviews_and_two_thirds_of_them(spark):
     reviews = [(f"r{n}", "i", 4.0 + n % 2, {"destination": "Oslo"}) for n in range(6)]
     mentions = [
-        (f"r{n}", feature, polarity, f"{feature} {n} {polarity}")
+        (f"r{n}", feature, feature.lower(), polarity, f"{feature} {n} {polarity}")
         for feature, by_review in OPINIONS.items()
         for n, polarities in enumerate(by_review)
         for polarity in polarities
-    ] + [(f"after the cutoff {n}", "wifi", -1, "") for n in range(9)]
+    ] + [(f"after the cutoff {n}", "wifi", "wifi", -1, "") for n in range(9)]
 
     profiles = item_profiles(
         spark.createDataFrame(
             [*reviews, ("s", "j", 3.0, {})], ["review_id", "item_id", "rating", "context"]
         ),
-        spark.createDataFrame([("j", "Shut", False)], ["item_id", "name", "is_open"]),
-        spark.createDataFrame(mentions, ["review_id", "feature", "polarity", "sentence"]),
+        spark.createDataFrame(
+            [("i", "The Lenox, with Parking", "Oslo", None), ("j", "Shut", None, False)],
+            ["item_id", "name", "city", "is_open"],
+        ),
+        spark.createDataFrame(mentions, ["review_id", "phrase", "feature", "polarity", "sentence"]),
     )
 
     rich, bare = profiles.orderBy("item_id").collect()

@@ -13,7 +13,8 @@ from whyrec import serialise
 from whyrec.models import zoo
 from whyrec.models.base import Training
 from whyrec.models.encoding import part
-from whyrec.models.evaluation import measure, predict
+from whyrec.models.evaluation import measure
+from whyrec.models.prediction import predict
 
 EXAMPLES = planted.examples()
 DATA, TEST = planted.dataset(EXAMPLES), part(EXAMPLES, "test")
@@ -21,7 +22,8 @@ QUICK = Training(epochs=8, device="cpu")
 
 
 def fit(name, data=DATA, training=QUICK):
-    return zoo.fit(name, zoo.MODELS[name].config_type(), data, training)
+    tiny = {"dim": 8, "hidden": 16, "reviews": 4} if name.startswith("caml") else {}
+    return zoo.fit(name, zoo.MODELS[name].config_type(**tiny), data, training)
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +61,7 @@ def test_answers_for_no_rows(fitted, name):
     assert len(predict(fitted[name], TEST[:0])) == 0
 
 
-def test_fits_ratings_that_have_no_text_context_or_validation(name):
+def test_fits_ratings_that_have_no_features_context_or_validation(name):
     bare = [{**row, "context": {}, "praised": []} for row in part(EXAMPLES, "train").to_pylist()]
     data = planted.dataset(pa.Table.from_pylist(bare, EXAMPLES.schema), weighted=False)
     model = fit(name, data, replace(QUICK, epochs=1))
@@ -74,7 +76,7 @@ def test_predicts_the_same_in_a_new_process(fitted, tmp_path):
     script = f"""
 import pathlib, torch
 from whyrec import serialise
-from whyrec.models.evaluation import predict
+from whyrec.models.prediction import predict
 rows = torch.load("rows", weights_only=False)
 torch.save([predict(serialise.load(pathlib.Path(n)), rows) for n in {list(fitted)}], "outputs")
 """
@@ -87,6 +89,7 @@ def test_anonymous_reviews_inform_their_item_and_no_user():
     ratings = {"i0": 1.0, "i1": 5.0}
     unsigned = [
         {"review_id": f"a{item}{n}", "item_id": item, "rating": stars, "context": {}, "praised": []}
+        | planted.text(n, 0)
         for item, stars in ratings.items()
         for n in range(200)
     ]

@@ -40,7 +40,8 @@ def weigh(spark, reviews, **settings):
         for number, review in enumerate(reviews)
     ]
     frame = spark.createDataFrame(rows, spark_schema(EXAMPLES))
-    weights = feature_weights(frame, FeatureSettings(**settings))
+    names = spark.createDataFrame([("lenox", True)], ["feature", "is_name"])
+    weights = feature_weights(frame, names, FeatureSettings(**settings))
     return {(row.context, row.feature): row for row in weights.collect()}
 
 
@@ -83,7 +84,7 @@ def test_planted_features_are_distinctive_and_chance_ones_are_not(spark):
 
     sitting = ({"day_of_week": "T"}, ["engineering"], "prolific", datetime(2024, 1, 2, tzinfo=UTC))
 
-    weights = weigh(spark, reviews + [sitting] * 20)
+    weights = weigh(spark, reviews + [sitting] * 20 + [({"companion": "family"}, ["lenox"])] * 200)
 
     assert {pair for pair, row in weights.items() if row.is_distinctive} == set(planted.items())
     assert [weights[pair].rank for pair in planted.items()] == [1, 1, 1]

@@ -13,8 +13,8 @@ from safetensors.torch import load_model, save_model
 
 from whyrec.errors import WhyrecError, unknown
 from whyrec.models.base import Config, Model
-from whyrec.models.data import Catalog, Ids
-from whyrec.models.evaluation import predict
+from whyrec.models.data import Catalog, Ids, Vocabulary
+from whyrec.models.prediction import predict
 from whyrec.models.zoo import model_type
 
 FORMAT = 1
@@ -39,7 +39,9 @@ def parse_config(name: str, values: Mapping[str, Any]) -> Config:
 def save(name: str, model: Model, folder: Path) -> None:
     description = {"format": FORMAT, "name": name, "config": asdict(model.config)}
     (folder / "model.json").write_text(json.dumps(description, indent=2))
-    catalog = json.dumps(vars(model.catalog), default=lambda ids: ids.names)
+    catalog = json.dumps(
+        model.catalog, default=lambda x: x.names if isinstance(x, Ids) else vars(x)
+    )
     (folder / "catalog.json").write_text(catalog)
     save_model(model, str(folder / "weights.safetensors"))
 
@@ -52,6 +54,8 @@ def load(folder: Path) -> Model:
     name, catalog = description["name"], json.loads((folder / "catalog.json").read_text())
     catalog |= {key: Ids(catalog[key]) for key in ("users", "items", "features")}
     catalog["contexts"] = {category: Ids(names) for category, names in catalog["contexts"].items()}
+    vocabulary = catalog["vocabulary"]
+    catalog["vocabulary"] = Vocabulary(**vocabulary | {"tokens": Ids(vocabulary["tokens"])})
     model = model_type(name)(parse_config(name, description["config"]), Catalog(**catalog))
     load_model(model, folder / "weights.safetensors")
     return model.eval()

@@ -202,7 +202,9 @@ FEATURE_WEIGHTS = Table(
         Column("context", TEXT, "Its value, such as `business`."),
         FEATURE,
         Column("frequency", LONG, "Positive mentions in this context.", between=(1, None)),
-        Column("support", LONG, "Their reviews; one user's on one day count once.", between=(1, None)),
+        Column(
+            "support", LONG, "Their reviews; one user's on one day count once.", between=(1, None)
+        ),
         Column("pmi", FLOAT, "CAESAR's Eq. 1.", between=(0, 1)),
         Column("weight", FLOAT, "How particular it is to this context.", between=(-1, 1)),
         Column("rank", INT, "Its place in this context, by weight.", between=(1, None)),
@@ -292,6 +294,7 @@ RECOMMENDATIONS = Table(
         Column("score", FLOAT, "What the list is sorted by: the predicted stars.", between=(1, 5)),
         Column("explanation", TEXT, "Why, in words that the evidence supports."),
         Column("evidence", pa.list_(QUOTE), "The sentences behind the explanation's claims."),
+        Column("is_generated", BOOL, "Whether it opens with a sentence that the model wrote."),
         Column("model_version", INT, "The registered version that scored it."),
         AS_OF,
     ),

@@ -3,16 +3,14 @@
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
+from whyrec.jobs.names import name_features
+from whyrec.jobs.serving.wording import GENERIC
+
 MIN_REVIEWS = 3
 QUOTES = 3
 CLAIMS_PER_POLARITY = 40
 QUOTE_LENGTH = 80
 """Sentences of about this many characters are quoted first: whole thoughts, but short ones."""
-GENERIC = """
-    amazon buy choice deal device experience hotel item joint meal night one option overall place
-    product property purchase restaurant spot stay stuff time trip unit use visit work
-    """.split()  # noqa: SIM905
-"""Features that stand for the item itself, and so explain nothing."""
 
 
 def item_profiles(reviews: DataFrame, items: DataFrame, mentions: DataFrame) -> DataFrame:
@@ -22,7 +20,8 @@ def item_profiles(reviews: DataFrame, items: DataFrame, mentions: DataFrame) -> 
         F.avg("rating").alias("mean_rating"),
         F.mode(F.try_element_at("context", F.lit("destination")), True).alias("destination"),
     )
-    specific = mentions.where(~F.col("feature").isin(GENERIC))
+    names = name_features(reviews, items, mentions)
+    specific = mentions.where(~F.col("feature").isin(*GENERIC)).join(names, "feature", "anti")
     claims = _claims(specific.join(reviews.select("review_id", "item_id"), "review_id"))
     return (
         summary.join(items.select("item_id", "name", "is_open"), "item_id", "left")

@@ -2,21 +2,22 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import torch
-from torch import Tensor
 
+from whyrec.jobs.serving.sentences import SentenceChecker
 from whyrec.jobs.serving.wording import Claim, explain, occasion
-from whyrec.models.base import Model, NamesFeatures
+from whyrec.models.base import Model, NamesFeatures, WritesSentences
 from whyrec.models.data import Queries
 from whyrec.tables import ITEM_PROFILES, RECOMMENDATIONS
 from whyrec.warehouse import Warehouse
 
 PRAISES = 3
-REASON = pa.schema(map(RECOMMENDATIONS.schema.field, ["explanation", "evidence"]))
+REASON = pa.schema(map(RECOMMENDATIONS.schema.field, ["explanation", "evidence", "is_generated"]))
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,18 @@ class Profile:
     """The model's number for each praised feature."""
 
 
+class Choice(NamedTuple):
+    item: str
+    praise: tuple[int, ...]
+    """Places in the profile's praise."""
+    sentence: str = ""
+
+
 class Reasons:
     def __init__(self, model: Model, warehouse: Warehouse, version: int) -> None:
         self.model, self.warehouse, self.version = model, warehouse, version
         self._profiles: dict[str, Profile] = {}
+        self.checker = SentenceChecker(model.catalog.vocabulary.concept_names)
 
     def give(self, items: Sequence[str], queries: Queries, context: Mapping[str, str]) -> pa.Table:
         """An explanation and its evidence for each query about the item beside it."""
@@ -44,17 +53,26 @@ class Reasons:
             for feature in self.model.catalog.distinctive.get(category, {}).get(value, ())
         }
         # Many users get the same reasons for an item, so each choice is worded once.
-        choices: dict[tuple[str, tuple[int, ...]], int] = {}
-        rows = [
-            choices.setdefault((item, self._choose(item, interest, occasions)), len(choices))
-            for item, interest in zip(items, self._interests(queries), strict=True)
-        ]
-        worded = [self._word(item, chosen, occasions) for item, chosen in choices]
-        return pa.Table.from_pylist(worded, REASON).take(pa.array(rows, pa.int64()))
+        distinct: dict[Choice, int] = {}
+        choices = self._choices(items, queries, occasions)
+        rows = pa.array([distinct.setdefault(each, len(distinct)) for each in choices], pa.int64())
+        worded = [self._word(choice, occasions) for choice in distinct]
+        return pa.Table.from_pylist(worded, REASON).take(rows)
 
-    def _choose(
-        self, item: str, interest: np.ndarray, occasions: Mapping[str, str]
-    ) -> tuple[int, ...]:
+    def _choices(
+        self, items: Sequence[str], queries: Queries, occasions: Mapping[str, str]
+    ) -> Iterator[Choice]:
+        """The first of the model's sentences that the evidence supports, or else counts alone."""
+        for item, (interest, sentences) in zip(items, self._outputs(queries), strict=True):
+            supported = (self._support(item, sentence) for sentence in sentences)
+            yield next(filter(None, supported), None) or self._choose(item, interest, occasions)
+
+    def _support(self, item: str, sentence: str) -> Choice | None:
+        profile = self._profiles[item]
+        places = self.checker.support(sentence, profile.praise, profile.mean_rating)
+        return Choice(item, tuple(places), sentence) if places else None
+
+    def _choose(self, item: str, interest: np.ndarray, occasions: Mapping[str, str]) -> Choice:
         """What suits the request comes first, then what the model weighs most, then agreement."""
         profile = self._profiles[item]
         weights = interest[profile.features].tolist()
@@ -62,27 +80,31 @@ class Reasons:
             (claim.feature not in occasions, -weight)
             for claim, weight in zip(profile.praise, weights, strict=True)
         ]
-        return tuple(sorted(range(len(keys)), key=keys.__getitem__)[:PRAISES])
+        return Choice(item, tuple(sorted(range(len(keys)), key=keys.__getitem__)[:PRAISES]))
 
-    def _word(
-        self, item: str, chosen: Sequence[int], occasions: Mapping[str, str]
-    ) -> dict[str, Any]:
-        profile = self._profiles[item]
-        claims = [*(profile.praise[place] for place in chosen), *profile.drawback]
+    def _word(self, choice: Choice, occasions: Mapping[str, str]) -> dict[str, Any]:
+        profile = self._profiles[choice.item]
+        claims = [*(profile.praise[place] for place in choice.praise), *profile.drawback]
+        counts = explain(claims, occasions, profile.reviews, profile.mean_rating)
         return {
-            "explanation": explain(claims, occasions, profile.reviews, profile.mean_rating),
+            "explanation": f"{choice.sentence} {counts}".lstrip(),
             "evidence": [quote for claim in claims for quote in claim.evidence],
+            "is_generated": bool(choice.sentence),
         }
 
-    def _interests(self, queries: Queries) -> Iterator[np.ndarray]:
-        for batch in self.model.batches(queries):
-            yield from self._weigh(batch).numpy()
-
     @torch.inference_mode()
-    def _weigh(self, batch: Queries) -> Tensor:
-        if isinstance(self.model, NamesFeatures):
-            return self.model.weigh_features(batch).cpu()
-        return torch.zeros(1).expand(len(batch), len(self.model.catalog.features))
+    def _outputs(self, queries: Queries) -> Iterator[tuple[np.ndarray, list[str]]]:
+        """Each query's weights of features and candidate sentences, where the model gives them."""
+        model = self.model
+        for batch in model.batches(queries):
+            weights = torch.zeros(1).expand(len(batch), len(model.catalog.features))
+            sentences: list[list[str]] = [[]] * len(batch)
+            if isinstance(model, NamesFeatures):
+                weights = model.weigh_features(batch).cpu()
+            if isinstance(model, WritesSentences):
+                sentences = model.sentences(batch)
+                self.checker.read(chain.from_iterable(sentences))
+            yield from zip(weights.numpy(), sentences, strict=True)
 
     def _load(self, items: set[str]) -> None:
         """Claims carry sentences, so they are read only for items that get recommended."""

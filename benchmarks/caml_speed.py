@@ -1,0 +1,53 @@
+"""Times CAML's training beside a literal transcription of its equations, at the same sizes.
+
+Usage: python benchmarks/caml_speed.py DATASET [EPOCHS], after `whyrec features` for today.
+"""
+
+import math
+import sys
+import time
+from pathlib import Path
+
+import torch
+from tabulate import tabulate
+
+from whyrec.dates import today
+from whyrec.jobs.reading import read_snapshot
+from whyrec.models.base import Training
+from whyrec.models.caml import Caml, CamlConfig
+from whyrec.settings import load
+from whyrec.snapshot import Snapshot
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from literal_caml import FULL_SOFTMAX, LiteralCaml
+
+
+def train(kind, config, data, epochs):
+    """Examples a second over the training steps, and the best validation perplexity."""
+    steps, likelihoods = {}, []
+    training = Training(
+        epochs=epochs,
+        on_step=lambda epoch, done, _: steps.setdefault(epoch, []).append(
+            (done, time.perf_counter())
+        ),
+        on_epoch=lambda _, losses: likelihoods.append(losses["validation_likelihood_loss"]),
+    )
+    torch.manual_seed(0)
+    kind(config, data.catalog).fit(data, training)
+    examples, seconds = (sum(each[-1][i] - each[0][i] for each in steps.values()) for i in (0, 1))
+    tokens = data.validation.sentence.lengths.float().mean()
+    return examples / seconds, math.exp(min(likelihoods) / tokens)
+
+
+def main(dataset, epochs="2"):
+    settings = load(dataset)
+    data, _ = read_snapshot(settings, Snapshot.require(settings, today()), with_text=True)
+    fast = train(Caml, CamlConfig(), data, int(epochs))
+    literal = train(LiteralCaml, CamlConfig(**FULL_SOFTMAX), data, int(epochs))
+    rows = [("whyrec", *fast), ("literal", *literal)]
+    print(tabulate(rows, ["", "examples a second", "validation perplexity"], floatfmt=".1f"))
+    print(f"{fast[0] / literal[0]:.1f} times as fast; {len(data.catalog.vocabulary.tokens)} tokens")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

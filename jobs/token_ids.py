@@ -1,0 +1,81 @@
+"""Numbers the vocabulary, and gives each review the compact token ids that text models read."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from whyrec.models.text import END, FIRST_CONCEPT, MAX_TOKENS, RARE
+from whyrec.tables import EXAMPLES
+
+ENCODED = pa.schema(
+    map(EXAMPLES.schema.field, ["review_id", "opening", "concepts", "sentence", "reference"])
+)
+
+
+def numbered(vocabulary: DataFrame, mentions: DataFrame) -> DataFrame:
+    """Add each token's number, and its usual capitals where it has any."""
+    order = Window.orderBy(F.desc("is_concept"), F.desc("reviews"), "token")
+    # After a lower-case word, a capital comes from the word and not from its place.
+    inside = F.regexp_extract_all("sentence", F.lit(r"(?<=\p{Ll} )\p{L}[\p{L}']*"), 0)
+    spellings = (
+        mentions.dropDuplicates(["review_id", "sentence"])
+        .select(F.explode(inside).alias("spelling"))
+        .groupBy(F.lower("spelling").alias("token"))
+        .agg(F.mode("spelling", deterministic=True).alias("spelling"))
+        .where(F.col("spelling") != F.col("token"))
+    )
+    token_id = F.row_number().over(order) + FIRST_CONCEPT - 1
+    return vocabulary.join(spellings, "token", "left").withColumn("token_id", token_id)
+
+
+def token_ids(documents: DataFrame, vocabulary: DataFrame) -> DataFrame:
+    rows = vocabulary.select("token", "token_id", "is_concept").collect()
+    encoder = Encoder({row[0]: row[1] for row in rows}, {row[0] for row in rows if row[2]})
+
+    def encode(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            yield pa.RecordBatch.from_pylist([encoder(**row) for row in batch.to_pylist()], ENCODED)
+
+    # One string a review reaches Python several times as fast as a list of them.
+    text = F.array_join("tokens", " ").alias("text")
+    spread = documents.repartition(documents.sparkSession.sparkContext.defaultParallelism)
+    return spread.select("review_id", text, "first_sentence").mapInArrow(
+        encode, from_arrow_schema(ENCODED)
+    )
+
+
+class Encoder:
+    def __init__(self, ids: Mapping[str, int], concepts: set[str]) -> None:
+        self.ids, self.concepts = ids, {ids[concept] for concept in concepts}
+        self.longest: dict[str, int] = {}
+        for first, *rest in sorted(map(str.split, concepts), key=len):
+            self.longest[first] = 1 + len(rest)
+
+    def __call__(self, review_id: str, text: str, first_sentence: int) -> dict[str, Any]:
+        words = text.split()
+        numbers = list(self._numbers(words))
+        sentence = list(islice(self._numbers(words[:first_sentence]), MAX_TOKENS + 1))
+        concepts = [number for number in dict.fromkeys(numbers) if number in self.concepts]
+        return {
+            "review_id": review_id,
+            "opening": numbers[:MAX_TOKENS],
+            "concepts": sorted(concepts[:MAX_TOKENS]),
+            # A sentence that is cut short gets no END: that is not where sentences end.
+            "sentence": [*sentence, END][: MAX_TOKENS + 1] if sentence else [],
+            "reference": " ".join(words[:first_sentence]),
+        }
+
+    def _numbers(self, words: Sequence[str]) -> Iterator[int]:
+        """The longest concept that starts at a word is one token."""
+        at = 0
+        while at < len(words):
+            token, size = words[at], self.longest.get(words[at], 1)
+            while size > 1 and " ".join(words[at : at + size]) not in self.ids:
+                size -= 1
+            yield self.ids.get(" ".join(words[at : at + size]) if size > 1 else token, RARE)
+            at += size

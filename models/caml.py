@@ -1,0 +1,220 @@
+"""CAML: co-attentive multi-task learning for explainable recommendation (Chen et al., 2019)."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import mse_loss, one_hot
+
+from whyrec.errors import WhyrecError
+from whyrec.models.base import STARS, Training, WritesSentences
+from whyrec.models.beam import Search
+from whyrec.models.data import UNKNOWN, Catalog, Dataset, Examples, Queries
+from whyrec.models.decoder import Decoder, Reading, TwoLevelSoftmax
+from whyrec.models.histories import Histories
+from whyrec.models.layers import FactorisationMachine, IdEmbedding, pool
+from whyrec.models.pointers import CoAttention, point
+from whyrec.models.residual import ResidualConfig, ResidualRater
+from whyrec.models.text import FIRST_CONCEPT, readable
+from whyrec.models.trainer import Losses
+
+
+@dataclass(frozen=True)
+class CamlConfig(ResidualConfig):
+    learning_rate: float = 4e-3
+    batch_size: int = 128
+    weight_decay: float = 2e-6
+    max_gradient_norm: float = 1.0
+    dim: int = 50
+    reviews: int = 20
+    """The length of a user's or an item's history."""
+    pointers: int = 2
+    fm_rank: int = 10
+    hidden: int = 400
+    dropout: float = 0.2
+    user_dropout: float = 0.2
+    """The share of training examples that see an unknown user id."""
+    rating_weight: float = 1.0
+    concept_weight: float = 0.05
+    """λc of Eq. 18."""
+    use_concepts: bool = True
+    printed_concept_loss: bool = False
+    """Eq. 16 pushes a concept at every position. Otherwise each is rewarded once, at its best."""
+    printed_pointers: bool = False
+    """Pointers share weights and differ by noise, even outside training."""
+    head_words: int = 1000
+    """How many words, besides the concepts, are scored directly and can be generated."""
+    guided: bool = True
+    """Remind every decoding step of the user and the item, not only the first."""
+    beam: int = 4
+    length_penalty: float = 1.0
+    min_tokens: int = 6
+    block_repeats: bool = True
+
+    PAPER: ClassVar[dict[str, Any]] = {
+        "learning_rate": 1e-3,
+        "biases": False,
+        "user_dropout": 0.0,
+        "printed_concept_loss": True,
+        "printed_pointers": True,
+        "head_words": 1_000_000,
+        "guided": False,
+        "length_penalty": 0.0,
+        "min_tokens": 1,
+        "block_repeats": False,
+    }
+
+
+class Selection(NamedTuple):
+    x: Tensor
+    """x_u and x_v, side by side."""
+    reviews: Tensor
+    """What each pointer chose, as (2, rows, pointers)."""
+    concepts: Tensor
+
+
+class CamlR(ResidualRater):
+    """The encoder, the selector and the rating: the paper's variant that writes nothing."""
+
+    config_type = CamlConfig
+    config: CamlConfig
+    reads_text = True
+
+    def __init__(self, config: CamlConfig, catalog: Catalog) -> None:
+        super().__init__(config, catalog)
+        dim, pointers = config.dim, config.pointers
+        self.word = nn.Embedding(len(catalog.vocabulary.tokens), dim, padding_idx=UNKNOWN)
+        self.word.weight.data *= 0.1
+        self.user = IdEmbedding(catalog.users, dim, config.user_dropout)
+        self.item = IdEmbedding(catalog.items, dim)
+        self.histories = Histories(catalog, config.reviews)
+        self.review_attention = CoAttention(dim, pointers, config.printed_pointers)
+        self.concept_attention = CoAttention(dim, pointers, config.printed_pointers)
+        self.aggregate = nn.Linear((1 + config.use_concepts) * pointers * dim, dim)
+        self.dropout = nn.Dropout(config.dropout)
+        self.fm = FactorisationMachine(4 * dim, config.fm_rank)
+
+    def fit(self, data: Dataset, training: Training) -> None:
+        if not data.train.sentence.lengths.any():
+            raise WhyrecError("CAML learns from reviews' text, and no training review has any.")
+        self.histories.remember(data)
+        super().fit(data, training)
+        self.histories.freeze(self.word.weight)
+
+    def select(self, batch: Queries, own: Tensor | None = None) -> Selection:
+        noisy = self.training or self.config.printed_pointers
+        history = self.histories(batch, own)
+        d = self.histories.encode(history, self.word.weight)
+        z, place = point(self.review_attention.by_max(d, history != UNKNOWN), noisy)
+        e, reviews = z @ d, history.gather(2, place)  # Eq. 5
+        concepts = torch.zeros_like(reviews)
+        if self.config.use_concepts:
+            candidates = self.histories.concepts[reviews].long()
+            c = self.word(candidates)
+            z, place = point(self.concept_attention.by_mean(c, candidates != UNKNOWN), noisy)
+            e = torch.cat([e, pool(z, c)], -1)  # Eq. 8
+            concepts = candidates.gather(3, place[..., None])[..., 0]
+        user, item = self.aggregate(e.flatten(2)).relu()  # Eq. 9 and 10
+        x = torch.cat([user, self.user(batch.user), item, self.item(batch.item)], 1)
+        return Selection(self.dropout(x), reviews, concepts)
+
+    def rate(self, batch: Queries) -> Tensor:
+        return self.rating(batch, self.select(batch))
+
+    def rating(self, batch: Queries, selection: Selection) -> Tensor:
+        correction = self.fm(selection.x)  # Eq. 11
+        return self.stars(batch, correction * (self.config.rating_weight > 0))
+
+    def losses(self, batch: Examples) -> Losses:
+        selection = self.select(batch, batch.review)
+        rating = self.rating(batch, selection)
+        error = self.config.rating_weight * mse_loss(rating, batch.rating) / 2  # Eq. 12
+        return {"rating": error, **self.text_losses(batch, selection, rating)}  # Eq. 18
+
+    def text_losses(self, batch: Examples, selection: Selection, rating: Tensor) -> Losses:
+        return {}
+
+
+class Caml(CamlR, WritesSentences):
+    def __init__(self, config: CamlConfig, catalog: Catalog) -> None:
+        super().__init__(config, catalog)
+        head_size = FIRST_CONCEPT + catalog.vocabulary.concepts + config.head_words
+        softmax = TwoLevelSoftmax(config.hidden, len(catalog.vocabulary.tokens), head_size)
+        condition = 4 * config.dim + int(STARS[1])
+        self.decoder = Decoder(condition, config.dim, softmax, config.dropout, config.guided)
+        self.search = Search(
+            config.beam, config.length_penalty, config.min_tokens, config.block_repeats
+        )
+
+    def text_losses(self, batch: Examples, selection: Selection, rating: Tensor) -> Losses:
+        rows = batch.sentence.lengths.nonzero()[:, 0]
+        if not len(rows):
+            return {}
+        condition = _condition(selection, rating)[rows]
+        reading = self.decoder.read(condition, batch.sentence[rows], self.word)
+        concepts = selection.concepts.transpose(0, 1).flatten(1)[rows]
+        relevance = self.concept_loss(reading, concepts)
+        return {
+            "likelihood": reading.surprise / len(batch),  # Eq. 17
+            "concept": self.config.concept_weight * relevance / len(batch),
+        }
+
+    def concept_loss(self, reading: Reading, concepts: Tensor) -> Tensor:
+        """Summed over the rows, each of which has its pointers' concepts or UNKNOWN."""
+        is_repeat = (concepts[:, :, None] == concepts[:, None]).tril(-1).any(2)
+        tau = (concepts != UNKNOWN) & ~is_repeat
+        surprise = -reading.head.gather(1, concepts[reading.row]) * tau[reading.row]
+        if self.config.printed_concept_loss:
+            return surprise.amax(1).sum()  # Eq. 16
+        owners = reading.row[:, None].expand_as(surprise)
+        best = surprise.new_zeros(concepts.shape)
+        return best.scatter_reduce(0, owners, surprise, "amin", include_self=False).sum()
+
+    def sentences(self, batch: Queries) -> list[list[str]]:
+        selection, vocabulary = self.select(batch), self.catalog.vocabulary
+        condition = _condition(selection, self.rating(batch, selection))
+        return [
+            [readable(vocabulary.tokens.decode(s), vocabulary.spellings) for s in beams if s[0]]
+            for beams in self.search(self.decoder, self.word, condition).tolist()
+        ]
+
+    @torch.inference_mode()
+    def sources(self, batch: Queries, data: Dataset) -> list[dict[str, list[str]]]:
+        assert data.corpus is not None
+        _, reviews, concepts = self.select(batch)
+        names, words = self.catalog.vocabulary.tokens.decode, data.corpus.words
+        rows: list[dict[str, list[str]]] = [{} for _ in range(len(batch))]
+        for side, chosen, found in zip(("user", "item"), reviews.cpu(), concepts, strict=True):
+            for row, openings, numbers in zip(rows, words[chosen].tolist(), found, strict=True):
+                row[f"{side}_reviews"] = [" ".join(names(each)) for each in openings if each[0]]
+                row[f"{side}_concepts"] = names(numbers.tolist())
+        return rows
+
+
+def _condition(selection: Selection, rating: Tensor) -> Tensor:
+    """The inputs of Eq. 13: x_u, x_v and the rounded rating, one-hot."""
+    stars = rating.nan_to_num().round().clamp(*STARS).long()
+    return torch.cat([selection.x, one_hot(stars - 1, int(STARS[1]))], 1)
+
+
+@dataclass(frozen=True)
+class CamlGConfig(CamlConfig):
+    rating_weight: float = 0.0
+
+
+@dataclass(frozen=True)
+class CamlCConfig(CamlConfig):
+    use_concepts: bool = False
+
+
+class CamlG(Caml):
+    """The variant without the rating loss. Its ratings are those of its baseline."""
+
+    config_type = CamlGConfig
+
+
+class CamlC(Caml):
+    """The variant without concepts."""
+
+    config_type = CamlCConfig

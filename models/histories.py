@@ -1,0 +1,69 @@
+"""Each user's and item's latest training reviews, as indices into one shared array."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import embedding_bag
+
+from whyrec.models.data import UNKNOWN, Catalog, Dataset, Queries
+
+
+class Histories(nn.Module):
+    """Holds the reviews' words only while it trains. A saved model has their sums: no quotes."""
+
+    def __init__(self, catalog: Catalog, length: int) -> None:
+        super().__init__()
+        self.length = length
+        # One more than is shown, to stand in for an example's own review.
+        self.users = nn.Buffer(torch.zeros(len(catalog.users), length + 1, dtype=torch.int32))
+        self.items = nn.Buffer(torch.zeros(len(catalog.items), length + 1, dtype=torch.int32))
+        self.concepts = nn.Buffer(torch.zeros(1, 1, dtype=torch.int32))
+        self.sums = nn.Buffer(torch.zeros(0))
+        self.words: Tensor | None
+        self.register_buffer("words", None, persistent=False)
+        self.register_load_state_dict_pre_hook(_take_stored_sizes)
+
+    def remember(self, data: Dataset) -> None:
+        assert data.corpus is not None
+        self.words, self.concepts = data.corpus.words, data.corpus.concepts
+        items = torch.cat([data.train.item, data.anonymous.item])
+        reviews = torch.cat([data.train.review, data.anonymous.review])
+        _fill(self.users, data.train.user, data.train.review)
+        _fill(self.items, items, reviews)
+
+    def freeze(self, embeddings: Tensor) -> None:
+        """Replace the words by their sums, once the embeddings are final."""
+        everything = torch.arange(len(self.concepts), device=embeddings.device)
+        self.sums, self.words = self.encode(everything, embeddings.detach()), None
+
+    def forward(self, batch: Queries, own: Tensor | None = None) -> Tensor:
+        """The user's and the item's reviews, (2, rows, length), without each row's `own`."""
+        reviews = torch.stack([self.users[batch.user], self.items[batch.item]]).long()
+        if own is not None:
+            reviews = reviews.gather(2, (reviews == own[:, None]).argsort(dim=2, stable=True))
+            reviews = reviews.masked_fill(reviews == own[:, None], UNKNOWN)
+        return reviews[..., : self.length]
+
+    def encode(self, reviews: Tensor, embeddings: Tensor) -> Tensor:
+        """Each review as the sum of its words' embeddings."""
+        if self.words is None:
+            return self.sums[reviews]
+        distinct, places = reviews.unique(return_inverse=True)
+        sums = embedding_bag(self.words[distinct], embeddings, mode="sum", padding_idx=UNKNOWN)
+        return nn.functional.embedding(places, sums)
+
+
+def _fill(table: Tensor, owners: Tensor, reviews: Tensor) -> None:
+    """Give each owner its lowest-numbered, that is latest, distinct reviews."""
+    base = int(reviews.max()) + 1
+    pairs = (owners * base + reviews)[reviews != UNKNOWN].unique()
+    owner, review = pairs // base, pairs % base
+    place = torch.arange(len(pairs)) - torch.searchsorted(owner, owner)
+    fits = place < table.shape[1]
+    table[owner[fits], place[fits]] = review[fits].int()
+
+
+def _take_stored_sizes(module: Histories, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    for name in ("concepts", "sums"):
+        setattr(module, name, torch.empty_like(state[prefix + name]))

@@ -1,0 +1,21 @@
+from whyrec.jobs.token_ids import Encoder
+from whyrec.models.text import END, RARE
+
+IDS = {"front desk": 3, "front desk staff": 4, "desk": 5, "the": 6, "front": 7, ".": 8}
+encode = Encoder(IDS, {"front desk", "front desk staff", "desk"})
+
+
+def test_the_longest_concept_is_one_token():
+    assert encode("r", "the front desk staff . desk xyzzy front desk the front", 5) == {
+        "review_id": "r",
+        "opening": [6, 4, 8, 5, RARE, 3, 6, 7],
+        "concepts": [3, 4, 5],
+        "sentence": [6, 4, 8, END],
+        "reference": "the front desk staff .",
+    }
+
+
+def test_long_and_empty_reviews():
+    long, empty = encode("r", "the " * 50 + "desk", 50), encode("r", "", 0)
+    assert (long["opening"], long["sentence"], long["concepts"]) == ([6] * 30, [6] * 31, [5])
+    assert empty["opening"] == empty["sentence"] == []
