@@ -77,10 +77,10 @@ def through_spark(texts: list[str], alone: float) -> None:
 
 
 def _add_reviews(store: Store, texts: list[str]) -> None:
+    rows = store.spark.createDataFrame([(text,) for text in texts], "text string")
     filler = {"review_id": F.uuid(), "item_id": F.lit("item"), "rating": F.lit(3.0)}
     filler |= {"source_file": F.lit("file"), "ingested_at": F.now(), "content_hash": F.lit(0)}
     filler |= {"context": F.create_map(), "text": F.col("text")}
-    rows = store.spark.createDataFrame([(text,) for text in texts], "text string")
     columns = (filler.get(name, F.lit(None)).alias(name) for name in REVIEWS.schema.names)
     store.check(REVIEWS, rows.select(*columns)).append()
 

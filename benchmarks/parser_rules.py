@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import spacy
 from spacy.tokens import Doc, Token
-from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
+from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer  # type: ignore[import-untyped]
 
 NOUNS = {"NOUN", "PROPN"}
 SUBJECTS = {"nsubj", "nsubjpass"}

@@ -14,9 +14,9 @@ FEATURE, OPINION = 0, 1
 UNRELATED = 3  # A pair's classes are its polarity + 1, and this.
 MAX_SPAN = 12
 MAX_DISTANCE = 24
-DILATIONS = (1, 2, 4, 8, 1)
+DILATIONS = (1, 2, 4, 8, 1, 2, 1)
 GAP = max(DILATIONS)
-CONTEXT_DEPTH = 2
+CONTEXT_DEPTH = 3
 
 
 class Spans(NamedTuple):

@@ -23,7 +23,7 @@ def optimise(
     progress, mean = tqdm(batches, mininterval=10), 0.0
     for batch in progress:
         value = loss(batch)
-        value.backward()  # type: ignore[no-untyped-call]
+        value.backward()
         nn.utils.clip_grad_norm_(parameters, 1.0)
         optimiser.step()
         schedule.step()

@@ -37,7 +37,7 @@ def choose_lexicon(words: Iterable[str], teacher: Teacher) -> Lexicon:
     """The corpora's words by frequency, then the teacher's other English words and endings."""
     frequent = [word for word, count in Counter(words).most_common() if count >= MIN_COUNT]
     vocabulary = teacher.tokenizer.get_vocab()
-    pieces = [piece for piece in sorted(vocabulary, key=vocabulary.get) if piece.isascii()]
+    pieces = [piece for piece in sorted(vocabulary, key=vocabulary.__getitem__) if piece.isascii()]
     stems = [piece for piece in pieces if piece.isalnum()]
     endings = [piece for piece in pieces if piece.startswith(ENDING) and len(piece) <= 6]
     return Lexicon(list(dict.fromkeys(["", *frequent, *stems, *endings])))
@@ -118,10 +118,10 @@ class Student(nn.Module):
         self.tagger = Tagger(WIDTH)
         self.imitate = nn.Linear(WIDTH, STATE)
 
-    @torch.autocast("cpu", torch.bfloat16)
     def vectors(self, entries: Tensor) -> Tensor:
         free = functional.embedding(entries.clamp(max=FREE_VECTORS - 1), self.free)
-        projected: Tensor = self.project(functional.embedding(entries, self.descriptions))
+        with torch.autocast("cpu", torch.bfloat16):
+            projected: Tensor = self.project(functional.embedding(entries, self.descriptions))
         return (projected + free * (entries < FREE_VECTORS)[:, None]) * (entries > 0)[:, None]
 
     def _encode(self, layout: Layout) -> Tensor:

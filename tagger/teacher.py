@@ -98,7 +98,8 @@ def numbered(batch: Sequence[Example]) -> Tensor:
 
 def _targets(batch: Sequence[Example]) -> tuple[Tensor, dict[tuple[int, ...], int]]:
     spans: list[tuple[int, int, int]] = []
-    polarities, shift = {}, 0
+    polarities: dict[tuple[int, ...], int] = {}
+    shift = 0
     for example in batch:
         spans += [(first + shift, kind, last + shift) for first, kind, last in example.spans]
         polarities |= {tuple(i + shift for i in pair): p for pair, p in example.pairs.items()}
@@ -134,7 +135,7 @@ def fine_tune(examples: list[Example], epochs: int, rng: random.Random) -> Teach
 def read(teacher: Teacher, examples: Sequence[Example]) -> list[Tensor]:
     """Each sentence's states, from which the teacher's head can give any of its verdicts."""
     teacher.encoder.bfloat16()
-    states = {}
+    states: dict[int, Tensor] = {}
     for indices in by_length(teacher, examples, 1024):
         batch = [examples[i] for i in indices]
         parts = teacher(batch).half().split([len(example.words) for example in batch])

@@ -22,9 +22,9 @@ from whyrec.jobs.text.sentences import sentences, spelling, words
 from whyrec.jobs.text.weights import SHIPPED, Weights, save
 
 TEACHER_EPOCHS = 4
-STUDENT_EPOCHS = 12
-WORDS_A_DOMAIN = 2_200_000
-THRESHOLDS = (0.2, 0.225, 0.25, 0.275, 0.3, 0.35, 0.4)
+STUDENT_EPOCHS = 15
+WORDS_A_DOMAIN = 1_000_000
+THRESHOLDS = (0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5)
 
 
 def unlabelled(data: Path, held_out: Sequence[Labelled], rng: random.Random) -> Iterator[Labelled]:

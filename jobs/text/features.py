@@ -85,6 +85,8 @@ _VERBS = _aliases(
         "taste": "tasted",
         "smell": "smelled",
         "stay": "stayed",
+        "seating": "seated",
+        "purchase": "buy",
     }
 )
 _PART = re.compile(r"[^\W_]+(?:['/.][^\W_]+)*|&")
