@@ -52,7 +52,7 @@ def _tagged(texts: Sequence[str]) -> list[list[Stated]]:
     return [[(m.phrase, m.opinion, m.polarity) for m in found] for found in find_mentions(texts)]
 
 
-def one_core(texts: list[str], rules: ParserRules) -> float:
+def one_core(texts: list[str], rules: ParserRules) -> tuple[float, float]:
     """Each side's best round. The two take turns, and every round has new reviews."""
     ours = theirs = 0.0
     for start in range(0, ROUNDS * REVIEWS_A_ROUND, REVIEWS_A_ROUND):
@@ -63,17 +63,18 @@ def one_core(texts: list[str], rules: ParserRules) -> float:
     print(
         f"words a second, one core: whyrec {ours:,.0f}, rules {theirs:,.0f}: {ours / theirs:.1f}x"
     )
-    return ours
+    return ours, theirs
 
 
-def through_spark(texts: list[str], alone: float) -> None:
+def through_spark(texts: list[str], alone: float, parser: float) -> None:
     """The whole stage, suites and writes included. A first, small run pays for start-up."""
     with TemporaryDirectory() as home:
         store = Store(settings.load("benchmark", home=Path(home)))
         for part in (texts[:REVIEWS_A_ROUND], texts[REVIEWS_A_ROUND:]):
             _add_reviews(store, part)
             rate = _rate(lambda _: extract(store), part) / (os.cpu_count() or 1)
-    print(f"words a second a core, `extract`: {rate:,.0f}: {rate / alone:.0%} of the above")
+    print(f"words a second a core, `extract`: {rate:,.0f}")
+    print(f"  {rate / alone:.0%} of the rate on one core, {rate / parser:.1f}x the rules")
 
 
 def _add_reviews(store: Store, texts: list[str]) -> None:
@@ -103,9 +104,9 @@ def main() -> None:
     accuracy(arguments.data, rules)
     texts = [text for domain in DOMAINS for text in reviews(arguments.data, domain)]
     random.Random(0).shuffle(texts)
-    alone = one_core(texts, rules)
+    alone, parser_rate = one_core(texts, rules)
     if not arguments.no_spark:
-        through_spark(texts, alone)
+        through_spark(texts, alone, parser_rate)
 
 
 if __name__ == "__main__":

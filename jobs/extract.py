@@ -28,7 +28,9 @@ def extract(store: Store) -> dict[str, int]:
     if counts["reviews read"]:
         cores = store.spark.sparkContext.defaultParallelism
         tasks = cores * ceil(counts["reviews read"] / (cores * REVIEWS_A_TASK))
-        spread = pending.repartition(tasks)  # One gzip file would otherwise be one task.
+        spread = pending.repartition(
+            tasks, "review_id"
+        )  # One gzip file would otherwise be one task.
         read = materialise(spread.mapInArrow(read_batches, from_arrow_schema(READ)))
         additions = [store.check(MENTIONS, _mention_rows(read)), store.check(DOCUMENTS, read)]
         counts["mentions"] = additions[0].rows.count()
