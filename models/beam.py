@@ -13,6 +13,21 @@ from whyrec.models.text import END, MAX_TOKENS, RARE
 
 
 @dataclass(frozen=True)
+class Bonus:
+    """Added to a sentence's log-probability. It may cover only the first tokens."""
+
+    words: Tensor
+    """For each row, what each word earns the first time that it is used."""
+    pairs: Tensor
+    """What each token earns after each other."""
+
+    def after(self, tokens: Tensor, rows: Tensor) -> Tensor:
+        tokens = tokens.masked_fill(tokens >= len(self.pairs), UNKNOWN)
+        words = self.words[rows, None].expand(-1, tokens.shape[1], -1)
+        return words.scatter(2, tokens, 0) + self.pairs[tokens[..., -1]]
+
+
+@dataclass(frozen=True)
 class Search:
     width: int
     length_penalty: float
@@ -20,7 +35,9 @@ class Search:
     min_tokens: int
     block_repeats: bool
 
-    def __call__(self, decoder: Decoder, words: nn.Embedding, condition: Tensor) -> Tensor:
+    def __call__(
+        self, decoder: Decoder, words: nn.Embedding, condition: Tensor, bonus: Bonus | None = None
+    ) -> Tensor:
         """Each row's sentences, the best first, as (rows, width, MAX_TOKENS) padded with 0."""
         rows, width = len(condition), self.width
         best = condition.new_zeros(rows, width, MAX_TOKENS, dtype=torch.long)
@@ -34,7 +51,10 @@ class Search:
             step, state = decoder.step(
                 words(tokens[..., -1].flatten()), state.flatten(0, 1), guides
             )
-            totals = scores[..., None] + self._allowed(step.unflatten(0, scores.shape), tokens)
+            step = self._allowed(step.unflatten(0, scores.shape), tokens)
+            if bonus:
+                step[..., : len(bonus.pairs)] += bonus.after(tokens, active)
+            totals = scores[..., None] + step
             ended = totals[..., END].clone()
             totals[..., END] = -math.inf
             scores, choice = totals.flatten(1).topk(min(width, totals[0].numel()))

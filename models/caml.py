@@ -9,8 +9,9 @@ from torch.nn.functional import mse_loss, one_hot
 
 from whyrec.errors import WhyrecError
 from whyrec.models.base import STARS, Training, WritesSentences
-from whyrec.models.beam import Search
-from whyrec.models.data import UNKNOWN, Catalog, Dataset, Examples, Queries
+from whyrec.models.beam import Bonus, Search
+from whyrec.models.consensus import Consensus
+from whyrec.models.data import UNKNOWN, Catalog, Dataset, Examples, Queries, Ragged
 from whyrec.models.decoder import Decoder, Reading, TwoLevelSoftmax
 from whyrec.models.histories import Histories
 from whyrec.models.layers import FactorisationMachine, IdEmbedding, pool
@@ -32,7 +33,7 @@ class CamlConfig(ResidualConfig):
     pointers: int = 2
     fm_rank: int = 10
     hidden: int = 400
-    dropout: float = 0.2
+    dropout: float = 0.3
     user_dropout: float = 0.2
     """The share of training examples that see an unknown user id."""
     rating_weight: float = 1.0
@@ -49,11 +50,14 @@ class CamlConfig(ResidualConfig):
     """Remind every decoding step of the user and the item, not only the first."""
     beam: int = 4
     length_penalty: float = 1.0
-    min_tokens: int = 6
+    consensus_weight: float = 8.0
+    """How far decoding is steered towards the words that the true sentence is likely to hold."""
+    min_tokens: int = 11
     block_repeats: bool = True
 
     PAPER: ClassVar[dict[str, Any]] = {
         "learning_rate": 1e-3,
+        "dropout": 0.2,
         "biases": False,
         "user_dropout": 0.0,
         "printed_concept_loss": True,
@@ -61,6 +65,7 @@ class CamlConfig(ResidualConfig):
         "head_words": 1_000_000,
         "guided": False,
         "length_penalty": 0.0,
+        "consensus_weight": 0.0,
         "min_tokens": 1,
         "block_repeats": False,
     }
@@ -98,9 +103,12 @@ class CamlR(ResidualRater):
     def fit(self, data: Dataset, training: Training) -> None:
         if not data.train.sentence.lengths.any():
             raise WhyrecError("CAML learns from reviews' text, and no training review has any.")
-        self.histories.remember(data)
+        self.prepare(data)
         super().fit(data, training)
         self.histories.freeze(self.word.weight)
+
+    def prepare(self, data: Dataset) -> None:
+        self.histories.remember(data)
 
     def select(self, batch: Queries, own: Tensor | None = None) -> Selection:
         noisy = self.training or self.config.printed_pointers
@@ -146,19 +154,30 @@ class Caml(CamlR, WritesSentences):
         self.search = Search(
             config.beam, config.length_penalty, config.min_tokens, config.block_repeats
         )
+        tokens, size = catalog.vocabulary.tokens, softmax.head_size
+        self.consensus = Consensus(condition, tokens, size) if config.consensus_weight else None
+
+    def prepare(self, data: Dataset) -> None:
+        super().prepare(data)
+        if self.consensus:
+            self.consensus.count(data.train.sentence[data.train.sentence.lengths > 0])
 
     def text_losses(self, batch: Examples, selection: Selection, rating: Tensor) -> Losses:
         rows = batch.sentence.lengths.nonzero()[:, 0]
         if not len(rows):
             return {}
-        condition = _condition(selection, rating)[rows]
-        reading = self.decoder.read(condition, batch.sentence[rows], self.word)
+        condition, sentences = _condition(selection, rating)[rows], batch.sentence[rows]
         concepts = selection.concepts.transpose(0, 1).flatten(1)[rows]
-        relevance = self.concept_loss(reading, concepts)
-        return {
-            "likelihood": reading.surprise / len(batch),  # Eq. 17
-            "concept": self.config.concept_weight * relevance / len(batch),
-        }
+        likelihood, relevance = self.read(condition, sentences, concepts)
+        sums = {"likelihood": likelihood, "concept": self.config.concept_weight * relevance}
+        if self.consensus:
+            sums["words"] = self.consensus.loss(condition, sentences)
+        return {name: total / len(batch) for name, total in sums.items()}
+
+    def read(self, condition: Tensor, sentences: Ragged, concepts: Tensor) -> tuple[Tensor, Tensor]:
+        """The sums in Eq. 17 and in Eq. 16."""
+        reading = self.decoder.read(condition, sentences, self.word)
+        return reading.surprise, self.concept_loss(reading, concepts)
 
     def concept_loss(self, reading: Reading, concepts: Tensor) -> Tensor:
         """Summed over the rows, each of which has its pointers' concepts or UNKNOWN."""
@@ -174,9 +193,12 @@ class Caml(CamlR, WritesSentences):
     def sentences(self, batch: Queries) -> list[list[str]]:
         selection, vocabulary = self.select(batch), self.catalog.vocabulary
         condition = _condition(selection, self.rating(batch, selection))
+        bonus, weight = None, self.config.consensus_weight
+        if self.consensus:
+            bonus = Bonus(weight * self.consensus(condition), weight * self.consensus.pairs)
         return [
             [readable(vocabulary.tokens.decode(s), vocabulary.spellings) for s in beams if s[0]]
-            for beams in self.search(self.decoder, self.word, condition).tolist()
+            for beams in self.search(self.decoder, self.word, condition, bonus).tolist()
         ]
 
     @torch.inference_mode()

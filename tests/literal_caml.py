@@ -58,27 +58,23 @@ class LiteralCaml(Caml):
         pairs = ((x @ (m @ m.T).triu(1)) * x).sum(1)
         return self.stars(batch, self.fm.linear(x)[:, 0] + pairs)  # Eq. 11
 
-    def text_losses(self, batch, selection, rating):
-        decoder, truth = self.decoder, batch.sentence.padded().long()
-        stars = one_hot(rating.round().clamp(1, 5).long() - 1, 5)
-        s_0, guide = decoder.start(torch.cat([selection.x, stars], 1))  # Eq. 13
+    def read(self, condition, sentences, concepts):
+        decoder, truth = self.decoder, sentences.padded().long()
+        s_0, guide = decoder.start(condition)  # Eq. 13
         previous = self.word(pad(truth[:, :-1], (1, 0), value=END))
         s = decoder.gru(previous.transpose(0, 1), s_0[None])[0].transpose(0, 1)  # Eq. 14
         log_o = decoder.softmax.head(decoder.dropout(s + guide[:, None])).log_softmax(2)  # Eq. 15
         real = truth != 0
         likelihood = -(log_o.gather(2, truth[..., None])[..., 0] * real).sum()  # Eq. 17
 
-        chosen = selection.concepts.transpose(0, 1).flatten(1).sort(1).values
+        chosen = concepts.sort(1).values
         tau = chosen != pad(chosen[:, :-1], (1, 0))
         surprise = -log_o.gather(2, chosen[:, None].expand(-1, truth.shape[1], -1)) * tau[:, None]
         if self.config.printed_concept_loss:
             relevance = (surprise.amax(2) * real).sum()  # Eq. 16
         else:
-            relevance = (surprise.masked_fill(~real[..., None], 1e4).amin(1) * real[:, :1]).sum()
-        return {
-            "likelihood": likelihood / len(batch),
-            "concept": self.config.concept_weight * relevance / len(batch),
-        }
+            relevance = surprise.masked_fill(~real[..., None], 1e4).amin(1).sum()
+        return likelihood, relevance
 
 
 def affinity(attention, pointer, user, item):

@@ -9,7 +9,7 @@ from literal_caml import LiteralCaml
 from whyrec.errors import WhyrecError
 from whyrec.models import zoo
 from whyrec.models.base import Training
-from whyrec.models.beam import Search
+from whyrec.models.beam import Bonus, Search
 from whyrec.models.caml import Caml, CamlConfig
 from whyrec.models.data import Ragged
 from whyrec.models.decoder import Decoder, TwoLevelSoftmax
@@ -69,7 +69,7 @@ def test_an_example_never_sees_its_own_review_or_a_copy_of_it():
 
 
 def test_it_learns_what_is_said_of_each_item_and_keeps_no_words():
-    config = CamlConfig(**TINY, batch_size=32, learning_rate=0.02)
+    config = CamlConfig(**TINY, min_tokens=4, batch_size=32, learning_rate=0.02)
     model = zoo.fit("caml", config, DATA, Training(epochs=10))
 
     outputs = predict(model, TEST)
@@ -124,6 +124,12 @@ def test_a_wide_beam_finds_the_likeliest_sentence(writer):
 
     for condition, tokens in zip(conditions, found, strict=True):
         assert tokens[tokens > 0].tolist() == min(sentences, key=lambda s: surprise(condition, s))
+
+
+def test_a_bonus_brings_a_word_in_once(writer):
+    bonus = Bonus(torch.tensor([[0, 0, 0, 50.0, 0, 0], [0, 0, 0, 0, 0, 50.0]]), torch.zeros(6, 6))
+    found = Search(4, 0.0, min_tokens=1, block_repeats=False)(*writer, torch.zeros(2, 4), bonus)
+    assert [tokens[tokens > 0].tolist() for tokens in found[:, 0]] == [[3], [5]]
 
 
 def test_beams_repeat_nothing_and_do_not_depend_on_their_batch(writer):

@@ -1,6 +1,7 @@
 """Every stage through the command line, on a generated dump."""
 
 import json
+import os
 import math
 import re
 import shutil
@@ -140,18 +141,9 @@ def test_mlflow_holds_the_run_and_a_model_that_needs_no_warehouse(ran):
 
 
 def test_recommend_gives_the_stored_list_and_starts_no_jvm(ran):
-    script = f"""
-import sys
-from whyrec.cli import main
-main(["recommend", "{sample.USER}", "-k", "3", "--json"], standalone_mode=False)
-assert "pyspark" not in sys.modules
-"""
-    done = subprocess.run(
-        [sys.executable, "-c", script],
-        env={"WHYREC_HOME": ran.home},
-        capture_output=True,
-        check=True,
-    )
+    command = [sys.executable, "-m", "whyrec", "recommend", sample.USER, "-k", "3", "--json"]
+    without_java = {"WHYREC_HOME": ran.home, "JAVA_HOME": ran.home / "no java"}
+    done = subprocess.run(command, env=os.environ | without_java, stdout=subprocess.PIPE, check=True)
     stored = sorted(
         ran.rows(tables.RECOMMENDATIONS, user_id=[sample.USER]), key=lambda r: r["rank"]
     )

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Self
 
 import mlflow
+import pandas as pd
 from filelock import FileLock
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.models import ModelSignature
@@ -75,6 +76,7 @@ class Registry:
                 loader_module=serialise.__name__,
                 data_path=str(folder),
                 signature=_signature(model),
+                input_example=pd.DataFrame([{"user_id": "a user", "item_id": "an item"}]),
                 pip_requirements=[f"whyrec=={installed_version('whyrec')}"],
             )
         tags |= _snapshot_tags(snapshot)
