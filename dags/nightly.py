@@ -52,7 +52,7 @@ def nightly(settings: Settings) -> DAG:
         as_of = ["--as-of", cutoff()]
         features = stage("features", *as_of)
         chain(stage("ingest"), stage("extract"), features)
-        for model in settings.models:
+        for model in dict.fromkeys(settings.models):
             train, promote, score = (
                 stage(command, *as_of, model=model) for command in ("train", "promote", "score")
             )

@@ -6,7 +6,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from whyrec.jobs.store import Store, materialise
+from whyrec.errors import WhyrecError
+from whyrec.jobs.store import Checked, Store, materialise
 from whyrec.jobs.text.batches import READ, READING, read_batches
 from whyrec.jobs.text.mentions import extractor_version
 from whyrec.tables import DOCUMENTS, MENTIONS, REVIEWS, Table
@@ -19,28 +20,52 @@ def extract(store: Store) -> dict[str, int]:
 
     So whichever write a crash interrupts, the next run redoes exactly the unfinished reviews.
     """
-    reviews, documents = _fingerprinted(store.read(REVIEWS)), store.read(DOCUMENTS)
-    pending = reviews.join(documents, READING, "left_anti")
-    outdated = materialise(documents.join(reviews, READING, "left_anti").select("review_id"))
-    counts = {"reviews read": pending.count(), "mentions": 0, "outdated": outdated.count()}
+    with store.lock("extract"):
+        reviews, documents = store.read(REVIEWS), store.read(DOCUMENTS)
+        pending = _unread(reviews, documents)
+        counts = {"reviews read": pending.count(), "mentions": 0, "outdated": 0}
+        additions = _read(store, pending, counts["reviews read"])
+        if additions:
+            counts["mentions"] = additions[0].rows.count()
+        if store.warehouse.version(MENTIONS) or store.warehouse.version(DOCUMENTS):
+            counts["outdated"] = _delete_outdated(store, reviews, documents)
+        for checked in additions:
+            checked.append()
+        return counts
 
-    additions = []
-    if counts["reviews read"]:
-        cores = store.spark.sparkContext.defaultParallelism
-        tasks = cores * ceil(counts["reviews read"] / (cores * REVIEWS_A_TASK))
-        spread = pending.repartition(
-            tasks, "review_id"
-        )  # One gzip file would otherwise be one task.
-        read = materialise(spread.mapInArrow(read_batches, from_arrow_schema(READ)))
-        additions = [store.check(MENTIONS, _mention_rows(read)), store.check(DOCUMENTS, read)]
-        counts["mentions"] = additions[0].rows.count()
 
+def require_extracted(reviews: DataFrame, documents: DataFrame) -> None:
+    """Later stages would otherwise miss new opinions, and quote sentences that are gone."""
+    if unread := _unread(reviews, documents).count():
+        raise WhyrecError(f"{unread} reviews are new or changed. Run `whyrec extract` first.")
+
+
+def _unread(reviews: DataFrame, documents: DataFrame) -> DataFrame:
+    return _fingerprinted(reviews).join(documents, READING, "left_anti")
+
+
+def _read(store: Store, reviews: DataFrame, count: int) -> list[Checked]:
+    """The reviews' mentions and documents, in the order in which they must be written."""
+    if not count:
+        return []
+    cores = store.spark.sparkContext.defaultParallelism
+    # One gzip file would otherwise be one task.
+    spread = reviews.repartition(cores * ceil(count / (cores * REVIEWS_A_TASK)), "review_id")
+    read = materialise(spread.mapInArrow(read_batches, from_arrow_schema(READ)))
+    tokens = F.when(F.col("tokens") != "", F.split("tokens", " ")).otherwise(F.array())
+    return [
+        store.check(MENTIONS, _mention_rows(read), held=True),
+        store.check(DOCUMENTS, read.withColumn("tokens", tokens), held=True),
+    ]
+
+
+def _delete_outdated(store: Store, reviews: DataFrame, documents: DataFrame) -> int:
+    gone = documents.join(_fingerprinted(reviews), READING, "left_anti")
+    outdated = materialise(gone.select("review_id"))
     _delete(store, DOCUMENTS, outdated)
     unvouched = store.read(MENTIONS).join(store.read(DOCUMENTS), "review_id", "left_anti")
     _delete(store, MENTIONS, unvouched.select("review_id").distinct())
-    for checked in additions:
-        checked.append()
-    return counts
+    return outdated.count()
 
 
 def _fingerprinted(reviews: DataFrame) -> DataFrame:

@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 from whyrec import tables
 from whyrec.errors import WhyrecError
 from whyrec.jobs.examples import current_reviews, split, with_features
+from whyrec.jobs.extract import require_extracted
 from whyrec.jobs.names import name_features
 from whyrec.jobs.store import Checked, Store, materialise
 from whyrec.jobs.token_ids import numbered, token_ids
@@ -51,7 +52,7 @@ def _build(store: Store, snapshot: Snapshot) -> list[Checked]:
 
     settings = store.settings.features
     reviews, items, documents, mentions = (store.read(t, snapshot.versions[t.name]) for t in INPUTS)
-    _require_extracted(reviews, documents)
+    require_extracted(reviews, documents)
     current = materialise(with_features(current_reviews(reviews, items, snapshot.as_of), mentions))
     is_signed = F.col("user_id").isNotNull()
     examples, anonymous = (
@@ -81,11 +82,6 @@ def _build(store: Store, snapshot: Snapshot) -> list[Checked]:
         check(tables.FEATURE_WEIGHTS, feature_weights(evidence, names, settings)),
         tokens,
     ]
-
-
-def _require_extracted(reviews: DataFrame, documents: DataFrame) -> None:
-    if unread := reviews.join(documents, "review_id", "anti").count():
-        raise WhyrecError(f"{unread} reviews have not been read yet. Run `whyrec extract` first.")
 
 
 def _write(snapshot: Snapshot, examples: Checked, *others: Checked) -> None:

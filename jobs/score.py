@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 
 from whyrec import tables
 from whyrec.jobs.examples import current_reviews
+from whyrec.jobs.extract import require_extracted
 from whyrec.jobs.promote import object_to_cutoff
 from whyrec.jobs.recommend import open_recommender
 from whyrec.jobs.serving.profiles import item_profiles
@@ -18,12 +19,17 @@ from whyrec.jobs.store import Store, materialise, spark_schema
 from whyrec.registry import Registry
 from whyrec.snapshot import code_digest
 
-INPUTS = (tables.REVIEWS, tables.ITEMS, tables.MENTIONS)
+INPUTS = (tables.REVIEWS, tables.ITEMS, tables.DOCUMENTS, tables.MENTIONS)
 USERS_PER_BLOCK = 1000
 
 
 def score(store: Store, name: str, as_of: date) -> dict[str, Any]:
     """Serve the champion with the evidence of `as_of`, which may be newer than its training."""
+    with store.lock("score"):  # all models share the item profiles
+        return _score(store, name, as_of)
+
+
+def _score(store: Store, name: str, as_of: date) -> dict[str, Any]:
     registry, warehouse, k = Registry(store.settings), store.warehouse, store.settings.score.k
     champion = registry.require_champion(name)
     _, profiled = next(warehouse.notes(tables.ITEM_PROFILES), (0, {"as_of": str(date.min)}))
@@ -40,7 +46,8 @@ def score(store: Store, name: str, as_of: date) -> dict[str, Any]:
     if next(scored, None) == note:
         return {**outcome, "status": "up to date"}
 
-    reviews, items, mentions = (store.read(table, versions[table.name]) for table in INPUTS)
+    reviews, items, documents, mentions = (store.read(t, versions[t.name]) for t in INPUTS)
+    require_extracted(reviews, documents)
     current = materialise(current_reviews(reviews, items, as_of))
     if profiled != source:
         profiles = item_profiles(current, items, mentions).withColumn("as_of", F.lit(as_of))

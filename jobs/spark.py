@@ -12,6 +12,8 @@ from typing import Any
 
 import pyspark
 from filelock import FileLock
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from whyrec.errors import WhyrecError
@@ -44,7 +46,13 @@ def start(settings: SparkSettings) -> SparkSession:
         **(_one_machine() if settings.master.startswith("local") else {}),
         **settings.conf,
     }
-    return SparkSession.builder.config(map=conf).getOrCreate()
+    try:
+        return SparkSession.builder.config(map=conf).getOrCreate()
+    except (Py4JJavaError, PySparkException) as error:
+        cause = error.java_exception.getMessage() if isinstance(error, Py4JJavaError) else error
+        raise WhyrecError(
+            f"Spark did not start: {cause}\nCheck the `spark` settings, and that Java is 17 or 21."
+        ) from None
 
 
 def delta_jars() -> list[Path]:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from delta import DeltaTable
+from filelock import FileLock
 from great_expectations.expectations.expectation import Expectation
 from pyspark import StorageLevel
 from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
@@ -38,10 +39,21 @@ class Store:
     def delta(self, table: Table) -> DeltaTable:
         return DeltaTable.forPath(self.spark, self.warehouse.create(table))
 
-    def check(self, table: Table, rows: DataFrame, extra: Sequence[Expectation] = ()) -> "Checked":
-        """Run the suite. A stage that writes several tables checks them all before any write."""
+    def lock(self, stage: str) -> FileLock:
+        """Makes runs of one stage in this workspace take turns."""
+        return FileLock(self.settings.home / "locks" / f"{self.settings.dataset}.{stage}")
+
+    def check(
+        self, table: Table, rows: DataFrame, extra: Sequence[Expectation] = (), held: bool = False
+    ) -> "Checked":
+        """Run the suite. A stage that writes several tables checks them all before any write.
+
+        The rows are materialised, so that what is written is what was checked, unless they are
+        already `held` by being a plain selection from materialised ones.
+        """
         fields = spark_schema(table).fields
-        rows = materialise(rows.select(*(F.col(f.name).cast(f.dataType) for f in fields)))
+        rows = rows.select(*(F.col(f.name).cast(f.dataType) for f in fields))
+        rows = rows if held else materialise(rows)
         validate(table, rows, extra)
         return Checked(self, table, rows)
 

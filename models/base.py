@@ -27,6 +27,8 @@ class Config:
             least = {int: 1, float: 0}.get(type(value))
             if least is not None and not least <= value < float("inf"):
                 raise ValueError(f"{name} must be a finite number, {least} or more")
+            if name.endswith("dropout") and value >= 1:
+                raise ValueError(f"{name} must be below 1")
 
 
 @dataclass(frozen=True)
@@ -99,8 +101,11 @@ class Explains(Model):
 
 class WritesSentences(Explains):
     @abstractmethod
-    def sentences(self, batch: Queries) -> list[list[str]]:
-        """Each query's candidate sentences, the best first."""
+    def sentences(self, batch: Queries, steering: Tensor | None = None) -> list[list[str]]:
+        """Each query's candidate sentences, the best first.
+
+        `steering` has a row for each query: what using each token adds to a log-probability.
+        """
 
     @abstractmethod
     def sources(self, batch: Queries, data: Dataset) -> list[dict[str, list[str]]]:

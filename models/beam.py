@@ -18,13 +18,14 @@ class Bonus:
 
     words: Tensor
     """For each row, what each word earns the first time that it is used."""
-    pairs: Tensor
+    pairs: Tensor | None = None
     """What each token earns after each other."""
 
     def after(self, tokens: Tensor, rows: Tensor) -> Tensor:
-        tokens = tokens.masked_fill(tokens >= len(self.pairs), UNKNOWN)
+        tokens = tokens.masked_fill(tokens >= self.words.shape[1], UNKNOWN)
         words = self.words[rows, None].expand(-1, tokens.shape[1], -1)
-        return words.scatter(2, tokens, 0) + self.pairs[tokens[..., -1]]
+        words = words.scatter(2, tokens, 0)
+        return words if self.pairs is None else words + self.pairs[tokens[..., -1]]
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Search:
             )
             step = self._allowed(step.unflatten(0, scores.shape), tokens)
             if bonus:
-                step[..., : len(bonus.pairs)] += bonus.after(tokens, active)
+                step[..., : bonus.words.shape[1]] += bonus.after(tokens, active)
             totals = scores[..., None] + step
             ended = totals[..., END].clone()
             totals[..., END] = -math.inf

@@ -19,7 +19,7 @@ class BiasConfig(Config):
     """Pseudo-counts that pull an offset to 0. Validation picks one for users and one for items."""
 
     def __post_init__(self) -> None:
-        if not self.dampings or min(self.dampings) <= 0:
+        if not self.dampings or not all(each > 0 for each in self.dampings):
             raise ValueError("dampings must be one or more positive numbers")
 
 

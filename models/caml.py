@@ -1,6 +1,6 @@
 """CAML: co-attentive multi-task learning for explainable recommendation (Chen et al., 2019)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
 import torch
@@ -17,7 +17,7 @@ from whyrec.models.histories import Histories
 from whyrec.models.layers import FactorisationMachine, IdEmbedding, pool
 from whyrec.models.pointers import CoAttention, point
 from whyrec.models.residual import ResidualConfig, ResidualRater
-from whyrec.models.text import FIRST_CONCEPT, readable
+from whyrec.models.text import FIRST_CONCEPT, MAX_TOKENS, readable
 from whyrec.models.trainer import Losses
 
 
@@ -69,6 +69,11 @@ class CamlConfig(ResidualConfig):
         "min_tokens": 1,
         "block_repeats": False,
     }
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.min_tokens > MAX_TOKENS or self.length_penalty > 10:
+            raise ValueError(f"min_tokens is at most {MAX_TOKENS}, and length_penalty at most 10")
 
 
 class Selection(NamedTuple):
@@ -190,15 +195,18 @@ class Caml(CamlR, WritesSentences):
         best = surprise.new_zeros(concepts.shape)
         return best.scatter_reduce(0, owners, surprise, "amin", include_self=False).sum()
 
-    def sentences(self, batch: Queries) -> list[list[str]]:
+    def sentences(self, batch: Queries, steering: Tensor | None = None) -> list[list[str]]:
         selection, vocabulary = self.select(batch), self.catalog.vocabulary
         condition = _condition(selection, self.rating(batch, selection))
-        bonus, weight = None, self.config.consensus_weight
-        if self.consensus:
+        search, bonus, weight = self.search, None, self.config.consensus_weight
+        if steering is not None:
+            search = replace(search, min_tokens=1)
+            bonus = Bonus(steering[:, : self.decoder.softmax.head_size].to(condition))
+        elif self.consensus:
             bonus = Bonus(weight * self.consensus(condition), weight * self.consensus.pairs)
         return [
             [readable(vocabulary.tokens.decode(s), vocabulary.spellings) for s in beams if s[0]]
-            for beams in self.search(self.decoder, self.word, condition, bonus).tolist()
+            for beams in search(self.decoder, self.word, condition, bonus).tolist()
         ]
 
     @torch.inference_mode()

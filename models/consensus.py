@@ -56,4 +56,6 @@ class Consensus(nn.Module):
         return tokens.masked_fill(tokens >= len(self.usual), UNKNOWN)
 
     def _held(self, tokens: Tensor) -> Tensor:
-        return self.usual.new_zeros(len(tokens), len(self.usual)).scatter_(1, tokens, 1) * self.is_word
+        return (
+            self.usual.new_zeros(len(tokens), len(self.usual)).scatter_(1, tokens, 1) * self.is_word
+        )

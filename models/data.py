@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -35,9 +36,14 @@ class Ids:
         return len(self.names) + 1
 
     def encode(self, names: Names) -> Tensor:
-        names = pa.array(names, pa.string()) if isinstance(names, Sequence) else names
+        if isinstance(names, Sequence):  # a few: Arrow would hash every known name for them
+            return torch.tensor([self._numbers.get(name, UNKNOWN) for name in names]).long()
         found = pc.index_in(names, self._known).fill_null(-1)
         return torch.from_numpy(np.asarray(found, np.int64) + 1)
+
+    @cached_property
+    def _numbers(self) -> dict[str | None, int]:
+        return {name: number for number, name in enumerate(self.names, 1)}
 
     def decode(self, numbers: Iterable[int]) -> list[str]:
         return [self.names[number - 1] for number in numbers if number != UNKNOWN]

@@ -15,6 +15,11 @@ class IdEmbedding(nn.Embedding):
         nn.init.zeros_(self.weight[UNKNOWN])
         self.dropout = dropout
 
+    @torch.no_grad()
+    def clear_all_but(self, trained: Tensor) -> None:
+        """An id that no example has would keep its random vector, and get random answers."""
+        self.weight *= (trained.bincount(minlength=len(self.weight)) > 0)[:, None]
+
     def forward(self, input: Tensor) -> Tensor:
         if self.training and self.dropout:
             hidden = torch.rand(input.shape, device=input.device) < self.dropout

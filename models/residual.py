@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from whyrec.models.base import Rates, Training
 from whyrec.models.bias import Bias, BiasConfig
 from whyrec.models.data import Catalog, Dataset, Queries
+from whyrec.models.layers import IdEmbedding
 from whyrec.models.trainer import GradientConfig, GradientModel
 
 
@@ -25,6 +26,7 @@ class ResidualRater(GradientModel, Rates):
     """
 
     config: ResidualConfig
+    item: IdEmbedding
 
     def __init__(self, config: ResidualConfig, catalog: Catalog) -> None:
         super().__init__(config, catalog)
@@ -35,6 +37,7 @@ class ResidualRater(GradientModel, Rates):
         return self.baseline.rate(batch) + self.trust * correction
 
     def fit(self, data: Dataset, training: Training) -> None:
+        self.item.clear_all_but(data.train.item)  # some have only anonymous reviews
         if self.config.biases:
             self.baseline.fit(data, training)
         else:

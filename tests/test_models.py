@@ -100,6 +100,16 @@ def test_anonymous_reviews_inform_their_item_and_no_user():
     assert informed.user[0] == 0
 
 
+@pytest.mark.parametrize("name", ["caesar", "caml-r"])
+def test_items_with_the_same_anonymous_reviews_and_no_other_are_rated_alike(name):
+    review = {"rating": 3.0, "context": {}, "praised": [], **planted.text(0, 0)}
+    unsigned = [{**review, "review_id": f"a{n}", "item_id": f"new{n}"} for n in range(5)]
+    model = fit(name, planted.dataset(EXAMPLES, unsigned), replace(QUICK, epochs=1))
+    model.trust.fill_(1)
+    stars = predict(model, pa.Table.from_pylist(unsigned, serialise.REQUEST))["predicted"]
+    assert stars.to_pylist() == pytest.approx([stars[0].as_py()] * 5)
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_a_model_from_a_gpu_predicts_the_same_on_a_cpu(name, tmp_path):
     model = fit(name, training=replace(QUICK, device="cuda"))

@@ -1,8 +1,8 @@
 """Every stage through the command line, on a generated dump."""
 
 import json
-import os
 import math
+import os
 import re
 import shutil
 import subprocess
@@ -143,7 +143,9 @@ def test_mlflow_holds_the_run_and_a_model_that_needs_no_warehouse(ran):
 def test_recommend_gives_the_stored_list_and_starts_no_jvm(ran):
     command = [sys.executable, "-m", "whyrec", "recommend", sample.USER, "-k", "3", "--json"]
     without_java = {"WHYREC_HOME": ran.home, "JAVA_HOME": ran.home / "no java"}
-    done = subprocess.run(command, env=os.environ | without_java, stdout=subprocess.PIPE, check=True)
+    done = subprocess.run(
+        command, env=os.environ | without_java, stdout=subprocess.PIPE, check=True
+    )
     stored = sorted(
         ran.rows(tables.RECOMMENDATIONS, user_id=[sample.USER]), key=lambda r: r["rank"]
     )
@@ -173,7 +175,8 @@ def test_a_context_filters_or_explains_only_where_it_means_something(ran):
         ("promote --model bias", "Run `whyrec train`"),
         ("extract --dataset other", "Run `whyrec ingest`"),
         ("ingest --dataset other", "Name the dumps"),
-        ("sql nonsense", "nonsense"),
+        ("sql select(1/0)", "zero"),
+        ("sql copy(select(1))to'x.csv'", "Only a query"),
         ("features --as-of 1990-01-01", "no training example before 1990-01-01"),
     ],
 )
@@ -229,6 +232,33 @@ def test_a_run_that_is_left_without_a_champion_says_why(copy):
     assert result.exit_code == 2
     assert "has no champion" in result.stderr
     assert "clearly worse than that of bias" in result.stderr
+
+
+def test_a_changed_review_is_not_served_until_it_is_read_again(copy):
+    record = {**sample.generate(users=1)[0], "text": "The casino was great."}
+    (copy.home / "edit.json").write_text(json.dumps([record]))
+    copy.json("ingest", str(copy.home / "edit.json"))
+    for command in ("features", "score"):
+        assert "1 reviews are new or changed" in copy.call(command).stderr
+
+
+def test_caml_serves_sentences_that_the_evidence_supports(copy):
+    tiny = ["hidden=32", "dim=8", "learning_rate=0.02", "batch_size=32"]
+    options = ["--model=caml", *(f"--set=model.caml.{each}" for each in tiny)]
+    trained = copy.json("train", *options)
+    assert copy.json("promote", *options)["promoted"]
+    assert copy.json("score", *options)["share_generated"] > 0.5
+
+    assert trained["test_bleu"] > 0
+    samples = mlflow.artifacts.load_dict(f"runs:/{trained['run_id']}/samples.json")
+    assert {"explanation", "item_reviews", "user_concepts"} <= set(samples["columns"])
+    assert len(copy.rows(tables.RECOMMENDATIONS, model=["caesar"])) == 900
+    for row in copy.rows(tables.RECOMMENDATIONS, model=["caml"]):
+        if row["is_generated"]:
+            sentence, feature = row["explanation"].partition(". ")[0], row["evidence"][0]["feature"]
+            assert feature in sentence
+            assert sentence[0].isupper()
+            assert not any(word in sentence for word in sample.BLAME)
 
 
 def test_held_out_reviews_reach_no_training_input(ran, tmp_path):

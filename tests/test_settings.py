@@ -13,6 +13,7 @@ patience = 2
 inputs = ["landing/hotels"]
 train.epochs = 9
 features.weighting = "signed"
+model.caesar.dim = 32
 """
 
 
@@ -49,6 +50,7 @@ def test_the_paper_preset_reaches_the_model_and_yields_to_its_settings(home):
         ("model.ceasar.dim=4", "Unknown model 'ceasar'. Did you mean caesar?"),
         ("model.caesar.dims=4", "Did you mean dim?"),
         ("model.caesar.dim=0", "dim must be a finite number, 1 or more"),
+        ("model.caesar.user_dropout=5", "user_dropout must be below 1"),
         ("model.caesar.dim=wide", "model.caesar.dim: Input should be a valid integer"),
     ],
 )
@@ -66,7 +68,9 @@ def test_a_dataset_name_is_safe_in_paths_and_queries(home, name):
 
 def test_the_dataset_may_be_left_out_only_where_there_is_one(tmp_path):
     assert load(home=tmp_path).dataset == "default"
-    (tmp_path / "warehouse/hotels").mkdir(parents=True)
+    (tmp_path / "warehouse/demo").mkdir(parents=True)
+    assert load(home=tmp_path).dataset == "default"
+    (tmp_path / "warehouse/hotels").mkdir()
     assert load(home=tmp_path).dataset == "hotels"
     (tmp_path / "warehouse/cafes").mkdir()
     with pytest.raises(WhyrecError, match="--dataset: cafes, hotels"):

@@ -97,7 +97,7 @@ class VocabularySettings(Section):
 
 
 class FeatureSettings(Section):
-    seed: int = 0
+    seed: int = Field(0, ge=0, lt=2**31)
     """Seeds the split."""
     k_core: int = Field(1, ge=1)
     """Keep only users and items with this many examples."""
@@ -113,7 +113,7 @@ class FeatureSettings(Section):
 
 
 class TrainSettings(Section):
-    seed: int = Field(0, ge=0)
+    seed: int = Field(0, ge=0, lt=2**63)
     """Seeds initial weights and batch order."""
     epochs: int = Field(40, ge=1)
     """The most passes over the training examples."""
@@ -138,7 +138,7 @@ class Settings(Section):
     inputs: tuple[str, ...] = ()
     """Files, folders or globs of dumps, relative to the workspace."""
     models: tuple[str, ...] = Field(("caesar",), min_length=1)
-    """The models that `run` and the DAG train; the first is the default of `--model`."""
+    """The models that the DAG trains; the first is the default of `--model`."""
     schedule: str = "0 0 * * *"
     """When the DAG runs, as a cron expression in UTC."""
     warehouse: str = "warehouse"
@@ -184,6 +184,8 @@ def load(
     stored = _merge(shared, datasets.get(dataset, {}))
     given = reduce(_merge, map(_parse_override, overrides), {"preset": preset} if preset else {})
     on_paper = _merge(stored, given).get("preset") == "paper"
+    if given.get("preset") == "paper":  # each model has a preset of its own, which also wins
+        stored.pop("model", None)
     layers = [stored, PAPER_PRESET if on_paper else {}, given, {"home": home, "dataset": dataset}]
     return Settings.parse(reduce(_merge, layers))
 
@@ -202,7 +204,8 @@ def _read_file(home: Path) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def _only_dataset(home: Path, configured: list[str]) -> str:
-    names = configured or sorted(folder.name for folder in home.glob("warehouse/[!.]*/"))
+    """Never the demo's, or a user's first dumps would join its generated reviews."""
+    names = configured or sorted({path.name for path in home.glob("warehouse/[!.]*/")} - {"demo"})
     if len(names) > 1:
         raise WhyrecError(f"Choose a dataset with --dataset: {', '.join(names)}.")
     return names[0] if names else "default"

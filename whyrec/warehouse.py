@@ -1,13 +1,13 @@
 """A dataset's Delta tables through delta-rs: everything that needs no JVM."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import pyarrow as pa
 from deltalake import DeltaTable, QueryBuilder, write_deltalake
-from deltalake.exceptions import DeltaError
 
 from whyrec.errors import WhyrecError
 from whyrec.settings import Settings
@@ -15,6 +15,7 @@ from whyrec.tables import REVIEWS, TABLES, Table
 
 # File statistics would copy the start of review texts into the log.
 PROPERTIES = {"delta.dataSkippingNumIndexedCols": "0"}
+QUERY = re.compile(r"(?:[\s(]|--.*|/\*(?s:.*?)\*/)*+(?:select|with|show|describe)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -80,12 +81,14 @@ class Warehouse:
 
     def query(self, sql: str) -> pa.Table:
         """Run a read-only query over the dataset's tables, by name."""
+        if not QUERY.match(sql):
+            raise WhyrecError(f"Only a query may be run, such as SELECT, not {sql[:40]!r}.")
         builder = QueryBuilder()
         for table in filter(self.exists, TABLES.values()):
             builder.register(table.name, self._open(table))
         try:
             return pa.table(builder.execute(sql).read_all())
-        except DeltaError as error:
+        except Exception as error:  # delta-rs has no class for an error during execution
             raise WhyrecError(str(error)) from None
 
     def _open(self, table: Table, version: int | None = None) -> DeltaTable:

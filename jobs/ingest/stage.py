@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from filelock import FileLock
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -39,7 +38,7 @@ def remove(store: Store, paths: Sequence[str]) -> list[FileReport]:
 @contextmanager
 def _turn(store: Store) -> Iterator[Ledger]:
     """Runs in one workspace take turns: two at once would both append the same new review."""
-    with FileLock(store.settings.home / "locks" / f"{store.settings.dataset}.ingest"):
+    with store.lock("ingest"):
         yield Ledger(store.warehouse, store.settings.ingest)
 
 

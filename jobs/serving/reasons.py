@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +29,7 @@ class Profile:
     """The most agreed fault, if there is one."""
     features: list[int]
     """The model's number for each praised feature."""
+    steering: torch.Tensor
 
 
 class Choice(NamedTuple):
@@ -42,7 +43,7 @@ class Reasons:
     def __init__(self, model: Model, warehouse: Warehouse, version: int) -> None:
         self.model, self.warehouse, self.version = model, warehouse, version
         self._profiles: dict[str, Profile] = {}
-        self.checker = SentenceChecker(model.catalog.vocabulary.concept_names)
+        self.checker = SentenceChecker(model.catalog.vocabulary)
 
     def give(self, items: Sequence[str], queries: Queries, context: Mapping[str, str]) -> pa.Table:
         """An explanation and its evidence for each query about the item beside it."""
@@ -63,7 +64,7 @@ class Reasons:
         self, items: Sequence[str], queries: Queries, occasions: Mapping[str, str]
     ) -> Iterator[Choice]:
         """The first of the model's sentences that the evidence supports, or else counts alone."""
-        for item, (interest, sentences) in zip(items, self._outputs(queries), strict=True):
+        for item, (interest, sentences) in zip(items, self._outputs(items, queries), strict=True):
             supported = (self._support(item, sentence) for sentence in sentences)
             yield next(filter(None, supported), None) or self._choose(item, interest, occasions)
 
@@ -93,16 +94,19 @@ class Reasons:
         }
 
     @torch.inference_mode()
-    def _outputs(self, queries: Queries) -> Iterator[tuple[np.ndarray, list[str]]]:
+    def _outputs(
+        self, items: Sequence[str], queries: Queries
+    ) -> Iterator[tuple[np.ndarray, list[str]]]:
         """Each query's weights of features and candidate sentences, where the model gives them."""
-        model = self.model
+        model, profiles = self.model, map(self._profiles.__getitem__, items)
         for batch in model.batches(queries):
             weights = torch.zeros(1).expand(len(batch), len(model.catalog.features))
             sentences: list[list[str]] = [[]] * len(batch)
             if isinstance(model, NamesFeatures):
                 weights = model.weigh_features(batch).cpu()
             if isinstance(model, WritesSentences):
-                sentences = model.sentences(batch)
+                steering = [profile.steering for profile in islice(profiles, len(batch))]
+                sentences = model.sentences(batch, torch.stack(steering))
                 self.checker.read(chain.from_iterable(sentences))
             yield from zip(weights.numpy(), sentences, strict=True)
 
@@ -117,6 +121,7 @@ class Reasons:
             praise = [claim for claim in claims if claim.polarity > 0]
             faults = [claim for claim in claims if claim.polarity < 0]
             features = self.model.catalog.features.encode([claim.feature for claim in praise])
+            steering = self.checker.steering(praise)
             self._profiles[row["item_id"]] = Profile(
-                row["reviews"], row["mean_rating"], praise, faults[:1], features.tolist()
+                row["reviews"], row["mean_rating"], praise, faults[:1], features.tolist(), steering
             )

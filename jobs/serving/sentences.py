@@ -1,23 +1,57 @@
-"""Checks a model's generated sentences against what an item's reviews say."""
+"""Keeps a model's generated sentences to what an item's reviews say."""
 
+import math
 from collections.abc import Iterable, Sequence
+
+import torch
+from torch import Tensor
 
 from whyrec.jobs.serving.wording import GENERIC, Claim
 from whyrec.jobs.text.features import normalise
 from whyrec.jobs.text.mentions import Mention, find_mentions
 from whyrec.jobs.text.sentences import tokens
+from whyrec.models.data import Vocabulary
+from whyrec.models.text import FIRST_CONCEPT
 
-WELL_RATED = 4.0
-"""The mean rating that bears out praise of the item as a whole, as in "I love this place"."""
-UNSAFE = {"but", "never", "no", "not", "though", "although", "unfortunately", "however"}
+LIKED, LOVED = 3.5, 4.0
+"""The mean ratings that bear out an approving sentence, and praise of the item as a whole."""
+RESERVATIONS = {
+    *("although", "but", "cannot", "except", "however", "never", "no", "not", "nothing"),
+    *("though", "unfortunately", "unless", "until", "used", "worst"),
+}
 """A reservation that the extractor missed would be served as a reason to go."""
+STEERED_TOKENS = 3000
+REWARD = 4.0
+"""What naming the item's most agreed feature adds to a sentence's log-probability."""
 
 
 class SentenceChecker:
-    def __init__(self, concepts: Iterable[str]) -> None:
-        self.concepts = {concept: normalise(concept) for concept in concepts}
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.concepts = {concept: normalise(concept) for concept in vocabulary.concept_names}
         self.longest = max((len(concept.split()) for concept in self.concepts), default=0)
+        self.names = vocabulary.spellings.keys() - {"i", "i'd", "i'll", "i'm", "i've"}
         self._mentions: dict[str, list[Mention]] = {}
+
+        steered = vocabulary.tokens.decode(
+            range(FIRST_CONCEPT, len(vocabulary.tokens))[:STEERED_TOKENS]
+        )
+        self._neutral = torch.zeros(FIRST_CONCEPT + len(steered))
+        self._numbers: dict[str | None, list[int]] = {}
+        for number, token in enumerate(steered, FIRST_CONCEPT):
+            if self._is_unsafe(token.split()):
+                self._neutral[number] = -math.inf
+                continue
+            self._numbers.setdefault(normalise(token), []).append(number)
+            if self._topics([token]) - GENERIC:
+                self._neutral[number] = -math.inf
+
+    def steering(self, praise: Sequence[Claim]) -> Tensor:
+        """Favours the tokens of an item's praised features, and bars those that cannot pass."""
+        steering = self._neutral.clone()
+        for claim in praise:
+            reward = REWARD * math.sqrt(claim.agreeing / praise[0].agreeing)
+            steering[self._numbers.get(claim.feature, [])] = reward
+        return steering
 
     def read(self, sentences: Iterable[str]) -> None:
         """Extract from many sentences at once, before any of them is checked."""
@@ -27,14 +61,21 @@ class SentenceChecker:
     def support(self, sentence: str, praise: Sequence[Claim], mean_rating: float) -> list[int]:
         """The places in `praise` of the claims that the sentence makes; none if it says more."""
         mentions, words = self._mentions[sentence], tokens(sentence)
-        if any(m.polarity <= 0 for m in mentions) or any(map(_is_reservation, words)):
+        if mean_rating < LIKED or any(m.polarity <= 0 for m in mentions) or self._is_unsafe(words):
             return []
         places = {claim.feature: place for place, claim in enumerate(praise)}
-        allowed = places.keys() | (GENERIC if mean_rating >= WELL_RATED else set())
+        allowed = places.keys() | (GENERIC if mean_rating >= LOVED else set())
         praised = dict.fromkeys(mention.feature for mention in mentions)
         if not praised.keys() <= allowed or not self._topics(words) <= allowed | GENERIC:
             return []
         return [places[feature] for feature in praised if feature in places]
+
+    def _is_unsafe(self, words: Iterable[str]) -> bool:
+        """Reservations, and the numbers and proper names that no claim can bear out."""
+        return any(
+            word in RESERVATIONS or word in self.names or word.endswith("n't") or word[0].isdigit()
+            for word in words
+        )
 
     def _topics(self, words: Sequence[str]) -> set[str]:
         """The concepts that a sentence names, with or without an opinion of them."""
@@ -45,7 +86,3 @@ class SentenceChecker:
             topics.add(self.concepts.get(concept) or "")
             at += len(concept.split())
         return topics - {""}
-
-
-def _is_reservation(word: str) -> bool:
-    return word in UNSAFE or word.endswith("n't")

@@ -12,7 +12,9 @@ REVIEWS_A_CALL = 1_000
 
 READING = ["review_id", "text_hash", "extractor"]
 _MENTION = pa.struct(map(MENTIONS.schema.field, Mention._fields))
-READ = DOCUMENTS.schema.append(pa.field("mentions", pa.list_(_MENTION)))
+_PLAIN = map(DOCUMENTS.schema.field, [*READING, "first_sentence"])
+# Spark moves and holds one string a review much faster than a list of them.
+READ = pa.schema([*_PLAIN, ("tokens", pa.string()), ("mentions", pa.list_(_MENTION))])
 
 
 def read_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -25,7 +27,7 @@ def read_batches(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
 def _read(batch: pa.RecordBatch) -> pa.RecordBatch:
     titles, texts = batch["title"].to_pylist(), batch["text"].to_pylist()
     columns = {name: batch[name] for name in READING} | {
-        "tokens": list(map(tokens, texts)),
+        "tokens": [" ".join(tokens(text)) for text in texts],
         "first_sentence": [len(tokens(next(sentences(text), ""))) for text in texts],
         "mentions": find_mentions(list(map("\n".join, zip(titles, texts, strict=True)))),
     }

@@ -102,6 +102,7 @@ def score(call: Call) -> None:
 def _run(call: Call, paths: Sequence[str], results: Result) -> None:
     """Run the stages in order. Each result is shown, and put in `results`, as it comes."""
     from whyrec.jobs.train import model_config
+    from whyrec.tables import REVIEWS
 
     model_config(call.settings, call.model)  # a typo should not wait for three stages
     stages = Stages(call)
@@ -118,6 +119,8 @@ def _run(call: Call, paths: Sequence[str], results: Result) -> None:
         if not call.as_json:
             click.secho(f"\n{name}", bold=True)
             show(results[name], as_json=False)
+        if not stages.store.warehouse.version(REVIEWS):  # nothing else to go on with
+            _fail_on_refusals(results["ingest"])
     _fail_on_refusals(results["ingest"])
 
 
