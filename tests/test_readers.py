@@ -83,6 +83,15 @@ SAME = {
     "repeated header": CSV.replace("r2,", f"{HEADER}r2,"),
     "trailing separator": HEADER.replace("\n", ",\n") + ROWS.replace("15\n", "15,\n"),
     "ratings in words": CSV.replace("4.5", "4.5 out of 5 stars").replace(",4,", ",4/5,"),
+    "a scale with a decimal": CSV.replace("4.5", "4.5/5.0"),
+    "zip with Windows' hidden files": zipped({"a.csv": CSV, "Thumbs.db": "x", "desktop.ini": "x"}),
+    "an empty list before the reviews": json.dumps({"items": [], "reviews": RECORDS}),
+    "under an item with an average": json.dumps(
+        {"sku": "b", "author": "Ann", "title": "Dune", "rating": 3.3, "reviews": RECORDS}
+    ),
+    "offsets from GMT": dated(
+        "Wed Jan 15 2020 02:00:00 GMT+0200 (EET)", "2020-02-03 05:30 UTC+05:30"
+    ),
     "day first": dated("15/01/2020", "03/02/2020"),
     "month first": dated("1/15/20", "2/3/20"),
     "dots": dated("15.01.2020", "03.02.2020"),
@@ -118,6 +127,7 @@ REFUSED = {
     "a tar cut between members": (tarred({"a.json": LINES, "b.json": LINES})[:1024], "cut short"),
     "half a Parquet file": (SAME["Parquet"][:-20], "cut short"),
     "prose": ("Dear all,\nthe dump is late.\n", "no known layout"),
+    "reviews that resemble check-ins": ("business_id,grade,date\nb,4,2020-01-15\n", "no known"),
     "other JSON": (lines({"sensor": 1, "value": 2}), "sensor, value"),
     "a stranger in an archive": (zipped({"a.json": LINES, "b.txt": "x"}), "in b.txt, it has no"),
     "a workbook": (zipped({"[Content_Types].xml": ""}), "save the sheet as CSV"),
@@ -166,6 +176,7 @@ def test_records_far_beyond_real_ones_are_read(read):
         ({"stars": float("nan")}, "no rating"),
         ({"stars": True}, "bad rating"),
         ({"stars": "4/10"}, "bad rating"),
+        ({"stars": "4" + " " * 100_000 + "x"}, "bad rating"),
         ({"date": -1}, "bad date"),
         ({"date": 0}, "bad date"),
         ({"date": "March 3"}, "bad date"),
@@ -204,6 +215,37 @@ def test_wrong_bytes_are_named_and_the_setting_mends_them(read):
     assert (reject["reason"], reject["detail"]) == ("wrong bytes", r"\xe9")
     for encoding in ("cp1252", "utf-16"):
         assert read(CSV.encode(encoding), encoding=encoding).reviews == read(CSV).reviews
+
+
+def test_a_file_marked_as_utf8_is_not_garbled_by_another_encoding(read):
+    assert "marked as UTF-8" in read("\ufeff" + CSV, encoding="cp1252").refusal
+    assert read("\ufeff" + CSV, encoding="UTF8").reviews == read(CSV).reviews
+
+
+def test_stray_quotes_cost_no_row_and_stay_out_of_ids(read):
+    texts = ['"So so', "Fine", 'It is 12"', '"Great" value']
+    rows = "".join(f"u{number}\ti\t4\t{text}\n" for number, text in enumerate(texts))
+    assert [r["text"] for r in read("user\titem\trating\ttext\n" + rows).reviews] == texts
+    (review,) = read('user,item,rating,text\n"u","i","4","A "fine" one"\n').reviews
+    assert (review["user_id"], review["item_id"], review["rating"]) == ("u", "i", 4)
+
+
+def test_without_a_header_the_first_rows_count(read):
+    header = ["user", "item", "rating", "text", "date"]
+    found = read('x,y\nu,i,4,"Two\nlines",2020-01-15\nv,i,4,One,2020-01-15\n', header=header)
+    assert [review["text"] for review in found.reviews] == ["Two\nlines", "One"]
+    assert [reject["record"] for reject in found.rejects] == ["x,y"]
+    found = read("u;i;4;a, b, c, d, e;2020-01-15\nv;i;4;One;2020-01-15\n", header=header)
+    assert len(found.reviews) == 2
+
+
+def test_a_review_takes_its_item_from_its_document_but_not_the_average(read):
+    item = {"product_id": "p", "title": "Blender", "rating": 4.2, "date": "2019-01-01"}
+    (review,) = read(json.dumps(item | {"reviews": [{"user": "u", "stars": 1}]})).reviews
+    found = [review[name] for name in ("item_id", "rating", "title", "reviewed_at")]
+    assert found == ["p", 1, None, None]
+    order = {"user": "u", "date": "2020-01-15", "items": [{"sku": "p", "stars": 1}]}
+    assert read(json.dumps(order)).reviews[0]["reviewed_at"] == datetime(2020, 1, 15, tzinfo=UTC)
 
 
 def test_the_setting_decides_ambiguous_dates(read):

@@ -18,6 +18,7 @@ _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?(e\+?\d+)?", re.IGNORECASE)
 _EITHER_ORDER = re.compile(r"(?<![\w/.:-])(\d\d?)([/ -]|\. ?)(\d\d?)\2(?:\d{4}|\d\d)(?![\d:])")
 _LABEL = re.compile(r"^(?:Reviewed(?: in .* on| on)?|Written|Date of \w+:) ")
+_BEFORE_OFFSET = re.compile(r"(?:GMT|UTC)(?=[+-]\d)")  # dateutil takes GMT+2 for two hours behind
 _UNLIKE_DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 3))  # noqa: DTZ001
 
 
@@ -115,9 +116,10 @@ def _from_number(number: float) -> datetime:
 
 @lru_cache(maxsize=16384)
 def _from_words(written: str, day_first: bool) -> datetime:
+    bare = _BEFORE_OFFSET.sub("", _LABEL.sub("", written))
     # dateutil fills in what is not written, so a part that follows the default was not.
     one, other = (
-        parser.parse(_LABEL.sub("", written), default=default, dayfirst=day_first, tzinfos=_zone)
+        parser.parse(bare, default=default, dayfirst=day_first, tzinfos=_zone)
         for default in _UNLIKE_DEFAULTS
     )
     if (one.year, one.month) != (other.year, other.month):

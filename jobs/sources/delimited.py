@@ -1,6 +1,7 @@
 """Records from CSV and its kin. The header is the first row that a layout knows."""
 
 import csv
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -11,6 +12,7 @@ from whyrec.jobs.sources.streams import MAX_RECORD_CHARACTERS, Text, check_size
 
 MAX_TITLE_LINES = 30
 _DELIMITERS = ",\t;|"
+_QUOTED = re.compile(r' *"((?:[^"]++|"")*+)" *')
 
 
 @dataclass(frozen=True)
@@ -47,13 +49,30 @@ class Table:
                 return
             except csv.Error as error:
                 cells = self._unquoted(taken, error, text.lines_read - len(taken) + 1)
-            yield cells, "".join(taken)
+            if self._are_rows(taken):
+                yield from ((self._split(line), line) for line in taken)
+            else:
+                yield cells, "".join(taken)
             taken.clear()
+
+    def _are_rows(self, lines: list[str]) -> bool:
+        """Whether two stray quotes have joined whole rows: prose has no such pattern of tabs."""
+        is_joined = self.delimiter == "\t" and len(lines) > 1
+        return is_joined and all(
+            line.count("\t") == len(self.names) - 1 for line in lines if line.strip()
+        )
+
+    def _split(self, line: str) -> list[str]:
+        """A line cut at every delimiter. Only the cells that are well quoted lose their quotes."""
+        return [
+            match[1].replace('""', '"') if (match := _QUOTED.fullmatch(cell)) else cell
+            for cell in line.rstrip("\n").split(self.delimiter)
+        ]
 
     def _unquoted(self, lines: list[str], error: csv.Error, number: int) -> list[str]:
         """The cells of a row whose quotes turn out to be part of its text."""
         if len(lines) == 1 and "end of data" not in str(error):
-            return lines[0].rstrip("\n").split(self.delimiter)
+            return self._split(lines[0])
         # Where the row should have ended is anyone's guess, and so is every row after it.
         raise BadFileError(f"it is cut short, or a quote in line {number} is not closed")
 
@@ -73,8 +92,9 @@ def find_table(
             # A layout without quoting gets some from the spreadsheet that saves it again.
             quoted = layout.quoted or delimiter != "\t" or '"' in lines[number]
             return Table(_without_blank_tail(cells), delimiter, number + 1, quoted)
-    fits = (Table(names, by, at, True) for at, by, cells in rows if len(cells) == len(names) > 1)
-    return next(fits, None)
+    # With no header to mark the start, every line is a record, whether it fits or not.
+    fits = [delimiter for _, delimiter, cells in rows if len(cells) == len(names) > 1]
+    return Table(names, max(fits, key=fits.count), 0, True) if fits else None
 
 
 def _without_blank_tail(names: list[str]) -> list[str]:

@@ -10,6 +10,8 @@ from typing import Any
 
 import msgspec
 
+from whyrec.jobs.sources.catalog import USUAL
+from whyrec.jobs.sources.layout import plain
 from whyrec.jobs.sources.records import BadFileError, Broken, Record
 from whyrec.jobs.sources.streams import MAX_RECORD_CHARACTERS, Text, check_size
 
@@ -17,6 +19,12 @@ MAX_LITERAL_CHARACTERS = 1_000_000  # Python's parser takes a hundred times the 
 _CHUNK_CHARACTERS = 1 << 20
 
 _LISTS = ("reviews", "data", "items", "records", "results")
+# Beside a list named `reviews`, these are the item's average, name and blurb, or a crawl's date.
+_NOT_INHERITED = {
+    plain(name)
+    for column in ("rating", "title", "text", "reviewed_at")
+    for name in USUAL[column].split("|")
+}
 _OPENING = re.compile(r"""\s*(\[\s*[\[\]{]|\{\s*["'}])""")
 _WHOLE_LINE = re.compile(r"""^\{[ \t]*["'].*\}[ \t]*$""", re.MULTILINE)
 _LIST_OF_RECORDS = re.compile(rf'"(?:{"|".join(_LISTS)})"\s*:\s*\[\s*[{{\]]', re.IGNORECASE)
@@ -64,12 +72,14 @@ def _odd_line(line: str) -> Record | Broken:
 def read_documents(text: Text, is_review: Callable[[Record], bool]) -> Iterator[Record | Broken]:
     for value in _values(text):
         key = _list_in(value) if isinstance(value, dict) else None
-        if key is None or is_review(value):
+        if key is None or (key.lower() != "reviews" and is_review(value)):
             yield _record(value)
         else:  # each listed review gets the document's other fields, such as its hotel
             listed = value.pop(key)
+            apart = _NOT_INHERITED if key.lower() == "reviews" else set()
+            shared = {name: value[name] for name in value if plain(name) not in apart}
             yield from (
-                _record(value | each if isinstance(each, dict) else each) for each in listed
+                _record(shared | each if isinstance(each, dict) else each) for each in listed
             )
 
 
@@ -78,12 +88,14 @@ def _record(value: Any) -> Record | Broken:
 
 
 def _list_in(document: Record) -> str | None:
-    """The key of the document's list of records."""
-    for key, listed in document.items():
-        is_list = isinstance(listed, list) and key.lower() in _LISTS
-        if is_list and (not listed or any(isinstance(each, dict) for each in listed)):
-            return key
-    return None
+    """The key of the document's list of records: a filled one, and `reviews` before others."""
+    keys = [
+        key
+        for key, listed in document.items()
+        if isinstance(listed, list) and key.lower() in _LISTS
+        if not listed or any(isinstance(each, dict) for each in listed)
+    ]
+    return min(keys, key=lambda key: (not document[key], _LISTS.index(key.lower())), default=None)
 
 
 def _values(text: Text) -> Iterator[Any]:

@@ -42,6 +42,7 @@ class Layout:
     marks: Sequence[str]
     without: str = ""
     fields: Mapping[str, Source] = field(default_factory=dict)
+    only: str = ""  # every name that it may have, where its marks are too common to tell it by
     contexts: Mapping[str, Source] = field(default_factory=dict)
     preferred: Mapping[str, str] = field(default_factory=dict)
     calendar: Collection[str] = ("day_of_week", "month")
@@ -57,7 +58,8 @@ class Layout:
             names = mark.split("|")
             return any({plain(name), plain(name.partition(".")[0])} & present for name in names)
 
-        return all(map(has, self.marks)) and not has(self.without)
+        has_others = self.only and present - set(map(plain, self.only.split("|")))
+        return all(map(has, self.marks)) and not has(self.without) and not has_others
 
     def lacking(self, names: Collection[str]) -> list[str]:
         return [name for name in self.required if not replace(self, marks=[name]).fits(names)]

@@ -1,6 +1,7 @@
 """A file's bytes as streams: through compression and archives, then as text within limits."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -33,11 +34,13 @@ _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     b"\xfd7zXZ": lzma.open,
 }
 _UNFINISHED = (".part", ".partial", ".crdownload", ".tmp")
+_HIDDEN_BY_WINDOWS = ("thumbs.db", "desktop.ini")
 
 
 def is_ignored(name: str) -> bool:
     """Whether a file or folder is hidden, or still being written."""
-    return name.startswith((".", "~$", "__MACOSX")) or name.endswith(_UNFINISHED)
+    is_hidden = name.startswith((".", "~$", "__MACOSX")) or name.lower() in _HIDDEN_BY_WINDOWS
+    return is_hidden or name.endswith(_UNFINISHED)
 
 
 def members(source: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, io.BufferedReader]]:
@@ -90,6 +93,11 @@ class Text:
 
     def __init__(self, stream: io.BufferedReader, encoding: str) -> None:
         self.characters_read = self.lines_read = 0
+        if (
+            stream.peek().startswith(codecs.BOM_UTF8)
+            and "utf-8" not in codecs.lookup(encoding).name
+        ):
+            raise BadFileError(f"it is marked as UTF-8, but ingest.encoding is {encoding}")
         head = stream.peek().decode(encoding, "replace").removeprefix("\ufeff")
         if head[:200].count("\0") > 3:
             raise BadFileError("it is not text, or it needs ingest.encoding, such as utf-16")

@@ -14,7 +14,8 @@ _SPELLINGS_OF_NULL = ("", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "N
 MISSING = frozenset([*_SPELLINGS_OF_NULL, "NaN", "nan", "NaT", "<NA>"])
 
 _RATING = re.compile(
-    r"([+-]?\d+(?:[.,]\d+)?(?:e[+-]\d+)?) *(?:(?:/|of|out of) *(\d+))? *(?:stars?|bubbles)?"
+    r"([+-]?\d+(?:[.,]\d+)?(?:e[+-]\d+)?) *+"
+    r"(?:(?:/|of|out of) *(\d+)(?:\.0)?)? *(?:stars?|bubbles)?"
 )
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
 _WHOLE_FLOAT = re.compile(r"\d+\.0")

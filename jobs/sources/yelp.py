@@ -37,6 +37,6 @@ UNUSED = (
         "Yelp check-ins",
         "nothing",
         marks=["business_id", "checkin_info|time|date"],
-        without=f"{_REVIEW_FIELDS}|user_id|text|name|city",
+        only="business_id|checkin_info|time|date|type",
     ),
 )
