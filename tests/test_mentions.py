@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from whyrec.jobs.text import mentions, weights
+from whyrec.jobs.text.denials import is_doubted, reversal
 from whyrec.jobs.text.mentions import Mention, find_mentions
 
 PROSE = {
@@ -32,6 +33,23 @@ PROSE = {
     "Das Hotel war super und das Personal sehr freundlich.": set(),
     "Super hotel, excellent service. Nous avons passé une très bonne nuit.": set(),
     "Terrible servicio, comida horrible": set(),
+    "De kamer was super, service was prima.": set(),
+    "Hotel ideal, personal amable.": set(),
+    "Hotel ideal en el centro de la ciudad.": set(),
+    "Terrible hotel in Las Vegas.": {("hotel", -1)},
+    "Excellent location in Los Angeles.": {("location", 1)},
+    "Dirty rooms in Las Vegas.": {("room", -1)},
+    "Loved the pool, the staff 👎": {("pool", 1)},
+    "Terrible pico de gallo.": {("pico de gallo", -1)},
+    "Neither the room nor the pool was clean.": set(),
+    "I can't say the food was good.": set(),
+    "The staff were anything but helpful.": {("staff", -1)},
+    "The staff should be more friendly.": {("staff", -1)},
+    "The staff should be more friendly and helpful.": {("staff", -1)},
+    "Not only was the food great, the staff were kind.": {("food", 1), ("staff", 1)},
+    "The staff couldn't be more friendly.": {("staff", 1)},
+    "I can't say enough about the great staff.": {("staff", 1)},
+    "I can't say why, but the food was good.": {("food", 1)},
     "部屋はとても綺麗でした。Отличный отель": set(),
     "": set(),
 }
@@ -48,6 +66,35 @@ def test_prose(text, expected):
 
 def test_a_wish_is_no_praise():
     assert ("room", 1) not in said("I wish the room had been cleaner.")
+
+
+def test_a_dish_with_a_foreign_name_is_read():
+    assert {polarity for _, polarity in said("Fantastic pico de gallo.")} == {1}
+
+
+@pytest.mark.parametrize("text", ["the staff 👎", "Great food but the staff 👎"])
+def test_a_thumb_down_is_no_praise(text):
+    assert ("staff", 1) not in said(text)
+
+
+def test_a_reversed_opinion_is_quoted_with_its_cue():
+    [[mention]] = find_mentions(["The staff were anything but helpful."])
+    assert mention.opinion == "anything but helpful"
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "The staff were never anything but ",
+        "I don't think the staff could be more ",
+        "The hotel is far from downtown and ",
+        "I can't say enough the staff were ",
+        "Neither of us had been before and the room was ",
+    ],
+)
+def test_a_cue_that_denies_nothing_is_left_alone(before):
+    assert not reversal(before)
+    assert not is_doubted(before)
 
 
 def test_a_mention_quotes_the_text_as_written():

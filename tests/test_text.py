@@ -37,6 +37,12 @@ def test_a_run_on_text_comes_in_bounded_parts(unit):
     assert max(map(len, sentences(unit * 5000))) <= MAX_SENTENCE_CHARACTERS
 
 
+@pytest.mark.parametrize("unit", ["!", "? ", "!."])
+@pytest.mark.parametrize("closing", [")", ","])
+def test_a_long_run_of_marks_is_not_searched_to_its_end(unit, closing):
+    assert len(next(sentences(unit * 20_000 + closing))) < 70
+
+
 @pytest.mark.parametrize("written", ["didn't", "did n't", "didn 't", "didn ' t", "DIDN’T"])
 def test_a_contraction_reads_the_same_however_it_is_spaced(written):
     assert [spelling(word) for word in words(written)] == ["did", "n't"]
@@ -64,10 +70,18 @@ def test_tokens_keep_written_words_whole():
         ("cookie", ["cookies"]),
         ("sandwich", ["sandwiches"]),
         ("quiche", ["quiches"]),
+        ("gps", ["GPS"]),
+        ("quiz", ["quizzes", "quiz"]),
+        ("buzz", ["buzzes"]),
+        ("niche", ["niches"]),
+        ("cache", ["caches"]),
+        ("beach", ["beaches"]),
+        ("ac adapter", ["AC adapters"]),
+        ("ac/dc adapter", ["AC/DC adapter"]),
         ("menu", ["menus"]),
         ("tv", ["TVs", "TV"]),
         ("doorman", ["doormen"]),
-        ("air conditioning", ["A/C", "a / c", "air-conditioning"]),
+        ("air conditioning", ["AC", "A.C.", "A/C", "a / c", "air-conditioning"]),
         ("performance", ["works", "worked"]),
         (None, ["it", "They", "this thing", "little things", "the one", "", "!", "2"]),
     ],

@@ -9,20 +9,28 @@ def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-# English words that other languages have not borrowed.
+# English words that other languages have not borrowed, with complaint as well covered as praise.
 _ENGLISH = word_set(
     """the and were are it this that with but not n't very they their our you your my have has had
-    be been too really there would from good great nice best love loved friendly clean food room"""
+    be been too really there would from food room rooms
+    good great nice best love loved friendly clean fantastic amazing awesome delicious tasty helpful
+    poor awful nasty worst hate hated unfriendly dirty disgusting disappointing overpriced bland
+    noisy slow unhelpful"""
 )
-# Also Dutch, German or Scandinavian, so weaker signs.
-_SHARED = word_set("was is we of to at for bad")
+# Also words of another language, so weaker signs.
+_SHARED = word_set("was is in we of to at for bad excellent terrible horrible rude")
+# Foreign, but English has them too, mostly in places and dishes: "Las Vegas", "pico de gallo".
+_BORROWED = word_set(
+    "el la los las y de del en con da le les du des sur bon il di e della bella die war gut pour"
+)
 # Frequent in Spanish, Portuguese, French, Italian, German, Dutch or Scandinavian reviews.
 _FOREIGN = word_set(
-    """el la los las es muy y de del en que con para por pero una un está fue bien bueno buena
-    excelente servicio comida habitación muito é com não um uma da mas bom boa le les et est très
-    tres était une du des pas avec pour nous mais dans sur bon bonne hôtel chambre accueil il di è
-    e molto che ma gli della sono bella bello ottimo der die das und ist sehr war nicht mit ein
-    eine wir aber zu gut zimmer het een niet zeer erg heel goed och og är er att på mycket meget
+    """es muy que para por pero una un está fue bien bueno buena excelente servicio comida amable
+    habitación habitaciones ubicación limpio sucio malo mala muito é com não um uma mas bom boa
+    ótimo péssimo atendimento et est très tres était une pas avec nous mais dans bonne hôtel chambre
+    accueil mauvais è molto che ma gli sono bello ottimo ottima pessimo personale posizione der das
+    und ist sehr nicht mit ein eine wir aber zu zimmer freundlich sauber schlecht het een niet zeer
+    erg heel goed kamer kamers prima personeel vriendelijk slecht och og är er att på mycket meget
     inte ikke"""
 )
 
@@ -32,10 +40,10 @@ def vote(word: str, known: Container[str]) -> int:
     if word in _ENGLISH:
         return 4
     if word in _SHARED:
-        return 2
+        return 1
     if word in _FOREIGN:
-        return -2
-    return -1 if word.isalpha() and word not in known else 0
+        return -3
+    return -1 if word in _BORROWED or (word.isalpha() and word not in known) else 0
 
 
 def is_english(votes: Tensor, passage: Tensor) -> Tensor:

@@ -26,18 +26,20 @@ _UNCHANGED = word_set(
     outdoors glasses sunglasses headphones earphones earbuds binoculars scissors pliers tweezers
     jeans pants shorts trousers leggings tights pajamas clothes electronics acoustics graphics
     optics dynamics ergonomics aesthetics highs lows mids sales series news lens canvas gas
-    christmas vegas starbucks carnitas gyros kids"""
+    christmas vegas starbucks carnitas gyros kids gps sms ios"""
 )
 # Nouns whose plurals the suffix rules would get wrong.
 _TAKE_S = word_set(
     """cookie brownie smoothie veggie hoagie movie calorie goodie freebie hoodie bootie beanie
     quiche ceviche brioche mousse headache menu tiramisu taxi martini panini bikini jacuzzi deli
-    daiquiri cannoli ravioli"""
+    daiquiri cannoli ravioli niche cache ache backache moustache mustache ganache creche cliche
+    microfiche axe annexe"""
 )
 _TAKE_ES = word_set("potato tomato mango mosquito echo bus lens bonus chili")
 _IRREGULAR = {
     "knives": "knife",
     "children": "child",
+    "quizzes": "quiz",
     **{f"{noun}s": noun for noun in _TAKE_S},
     **{f"{noun}es": noun for noun in _TAKE_ES},
     **{f"{noun[:-1]}ves": noun for noun in ("shelf", "loaf", "leaf", "half", "scarf")},
@@ -56,12 +58,16 @@ _COMPOUNDS = _aliases(
         "hair dryer": "hairdryer",
         "takeout": "take out",
         "setup": "set up",
-        "air conditioning": "a/c,air con,aircon,airconditioning",
+        "air conditioning": "a/c,a.c,ac,air con,aircon,airconditioning",
         "ambience": "ambiance",
         "decor": "décor",
     }
 )
-_COMPOUND = re.compile(rf"\b(?:{'|'.join(_COMPOUNDS)})(?=s?\b)")
+# An "AC adapter" has alternating current.
+_COMPOUND = re.compile(
+    rf"\b(?:{'|'.join(map(re.escape, _COMPOUNDS))})(?=s?\b)"
+    r"(?!(?<=c)(?:/| (?:adapt|power|cord|cable|plug|outlet|charger|supply|dc)))"
+)
 # Reviewers often name a feature by a verb: "works well", "well made".
 _VERBS = _aliases(
     {

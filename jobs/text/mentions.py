@@ -8,12 +8,13 @@ from typing import NamedTuple
 import torch
 from torch.nn import functional
 
+from whyrec.jobs.text.denials import MAY_DENY, THUMB_DOWN, is_doubted, is_thumbed_down, reversal
 from whyrec.jobs.text.english import is_english
 from whyrec.jobs.text.features import normalise
 from whyrec.jobs.text.sentences import sentences, words
 from whyrec.jobs.text.weights import SHIPPED, Weights, load
 
-REVISION = 1  # Raise it when a change of code changes any mention or token.
+REVISION = 2  # Raise it when a change of code changes any mention or token.
 PASSAGE_WORDS = 300  # A longer text is read in parts, so that memory stays flat.
 BATCH_WORDS = 4000
 SPAN_FLOOR = 0.12
@@ -116,11 +117,33 @@ def _tag(batch: list[_Passage], weights: Weights) -> dict[int, list[_Triplet]]:
 
 def _mentions(written: list[str], triplets: list[_Triplet]) -> Iterator[Mention]:
     sentence = "".join(written)
+    may_deny = MAY_DENY.search(sentence.lower())
     for triplet in triplets:
         phrase = _quote(written, triplet.feature_first, triplet.feature_last)
         opinion = _quote(written, triplet.opinion_first, triplet.opinion_last)
         if phrase != opinion and (feature := normalise(phrase)):
-            yield Mention(sentence, phrase, feature, opinion, triplet.polarity)
+            mention = Mention(sentence, phrase, feature, opinion, triplet.polarity)
+            if may_deny and mention.polarity > 0:
+                yield from _unless_denied(mention, written, triplet)
+            else:
+                yield mention
+
+
+def _unless_denied(praise: Mention, written: list[str], triplet: _Triplet) -> Iterator[Mention]:
+    """Praise as it stands, as the complaint that it really is, or not at all."""
+    through = "".join(written[: triplet.opinion_last + 2])  # A quote may take one word more.
+    before = through.rpartition(praise.opinion)[0]
+    if is_thumbed_down("".join(written[triplet.feature_last + 1 :])):
+        if THUMB_DOWN in praise.opinion:
+            yield praise._replace(polarity=-1)
+    elif THUMB_DOWN in praise.opinion:  # It belongs to another feature.
+        return
+    elif triplet.opinion_first < triplet.feature_first:  # "Far from good restaurants".
+        yield praise
+    elif cue := reversal(before):
+        yield praise._replace(opinion=cue + praise.opinion, polarity=-1)
+    elif not is_doubted(before):
+        yield praise
 
 
 def _quote(written: list[str], first: int, last: int) -> str:

@@ -9,7 +9,7 @@ _NO_ABBREVIATION = r"(?<!\.[a-z]\.)(?<!\b(?:mr|ms|dr|st|mt|ft|vs|oz|lb)\.)(?<!\b
 _BOUNDARY = re.compile(
     rf"""[.!?…。\n\r] {_NO_ABBREVIATION} (?:
         (?<=[\n\r。])
-      | (?<=[!?]) (?:\ ?[!?.])*+ (?:["”'](?!\w))?+ (?!\ ?[,)])     # Not inside "(twice!)".
+      | (?<=[!?]) (?:\ ?[!?.]){{0,30}}+ (?:["”'](?!\w))?+ (?!\ ?[,)])  # Not inside "(twice!)".
       | (?<=[.…]) (?=\ ?(?-i:[A-Z][a-z\ ]))                       # Any dot before a capital.
       | (?<=\.) (?<!\.\.)(?<!\.\ \.)(?<!\.\ \ \.)(?!\ {{0,2}}\.)  # A dot that is no ellipsis,
             (?!(?<=\d\ \.)\ \d) ["”')]?+ (?=\s)                   # nor the one in "3 . 5".
