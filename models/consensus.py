@@ -34,7 +34,8 @@ class Consensus(nn.Module):
     def count(self, sentences: Ragged) -> None:
         """How often the training sentences hold each token, and each pair."""
         tokens, size = self._known(sentences[:COUNTED_SENTENCES]), len(self.usual)
-        self.usual.copy_(sum(self._held(rows).sum(0) for rows in tokens.split(4096)) / len(tokens))
+        held = torch.stack([self._held(rows).sum(0) for rows in tokens.split(4096)])
+        self.usual.copy_(held.sum(0) / len(tokens))
         pairs = (tokens[:, :-1] * size + tokens[:, 1:]).flatten().bincount(minlength=size * size)
         self.pairs.copy_(PAIR_WEIGHT * pairs.view(size, size) / len(tokens))
         self.pairs[:, :FIRST_CONCEPT] = self.pairs[:FIRST_CONCEPT] = 0

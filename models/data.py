@@ -162,7 +162,8 @@ class Catalog:
         else:
             sentence = Ragged.of(pa.chunked_array([[[]] * len(rows)], pa.list_(pa.int32())))
         review = torch.full([len(rows)], UNKNOWN)
-        return Examples(*vars(self.queries(rows)).values(), rating, praised, review, sentence)
+        asked = self.queries(rows)
+        return Examples(asked.user, asked.item, asked.context, rating, praised, review, sentence)
 
 
 @dataclass(frozen=True)

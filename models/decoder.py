@@ -98,5 +98,5 @@ class Decoder(nn.Module):
 def _has_bf16(tensor: Tensor) -> bool:
     """In hardware it multiplies matrices four times as fast; emulated, it is far slower."""
     if tensor.is_cuda:
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -26,7 +26,8 @@ def build_dataset(
     anonymous = anonymous.append_column("user_id", pa.nulls(len(anonymous), pa.string()))
     evidence = pa.concat_tables([train, anonymous], promote_options="default")
     catalog = _catalog(evidence, weights, features_per_context, _vocabulary(vocabulary))
-    data = Dataset(catalog, *map(catalog.examples, (train, validation, anonymous)))
+    encode = catalog.examples
+    data = Dataset(catalog, encode(train), encode(validation), encode(anonymous))
     return data if vocabulary is None else _with_corpus(data, evidence)
 
 

@@ -18,11 +18,11 @@ class Histories(nn.Module):
         # One more than is shown, to stand in for an example's own review.
         self.users = nn.Buffer(torch.zeros(len(catalog.users), length + 1, dtype=torch.int32))
         self.items = nn.Buffer(torch.zeros(len(catalog.items), length + 1, dtype=torch.int32))
-        self.concepts = nn.Buffer(torch.zeros(1, 1, dtype=torch.int32))
-        self.sums = nn.Buffer(torch.zeros(0))
+        self.concepts: Tensor = nn.Buffer(torch.zeros(1, 1, dtype=torch.int32))
+        self.sums: Tensor = nn.Buffer(torch.zeros(0))
         self.words: Tensor | None
         self.register_buffer("words", None, persistent=False)
-        self.register_load_state_dict_pre_hook(_take_stored_sizes)
+        self.register_load_state_dict_pre_hook(_take_stored_sizes)  # type: ignore[no-untyped-call]
 
     def remember(self, data: Dataset) -> None:
         assert data.corpus is not None

@@ -36,7 +36,7 @@ class Choice(NamedTuple):
     item: str
     praise: tuple[int, ...]
     """Places in the profile's praise."""
-    sentence: str = ""
+    sentence: str
 
 
 class Reasons:
@@ -55,33 +55,32 @@ class Reasons:
         }
         # Many users get the same reasons for an item, so each choice is worded once.
         distinct: dict[Choice, int] = {}
-        choices = self._choices(items, queries, occasions)
+        outputs = zip(items, self._outputs(items, queries), strict=True)
+        choices = (self._choose(item, *output, occasions) for item, output in outputs)
         rows = pa.array([distinct.setdefault(each, len(distinct)) for each in choices], pa.int64())
         worded = [self._word(choice, occasions) for choice in distinct]
         return pa.Table.from_pylist(worded, REASON).take(rows)
 
-    def _choices(
-        self, items: Sequence[str], queries: Queries, occasions: Mapping[str, str]
-    ) -> Iterator[Choice]:
-        """The first of the model's sentences that the evidence supports, or else counts alone."""
-        for item, (interest, sentences) in zip(items, self._outputs(items, queries), strict=True):
-            supported = (self._support(item, sentence) for sentence in sentences)
-            yield next(filter(None, supported), None) or self._choose(item, interest, occasions)
+    def _choose(
+        self, item: str, interest: np.ndarray, sentences: list[str], occasions: Mapping[str, str]
+    ) -> Choice:
+        """The first sentence that the evidence supports, if any, and the claims to state.
 
-    def _support(self, item: str, sentence: str) -> Choice | None:
+        Its own claims come first, then those that suit the request, then those that the model
+        weighs most, then the most agreed.
+        """
         profile = self._profiles[item]
-        places = self.checker.support(sentence, profile.praise, profile.mean_rating)
-        return Choice(item, tuple(places), sentence) if places else None
-
-    def _choose(self, item: str, interest: np.ndarray, occasions: Mapping[str, str]) -> Choice:
-        """What suits the request comes first, then what the model weighs most, then agreement."""
-        profile = self._profiles[item]
+        support = (
+            (s, self.checker.support(s, profile.praise, profile.mean_rating)) for s in sentences
+        )
+        sentence, made = next((pair for pair in support if pair[1]), ("", []))
         weights = interest[profile.features].tolist()
         keys = [
-            (claim.feature not in occasions, -weight)
-            for claim, weight in zip(profile.praise, weights, strict=True)
+            (place not in made, claim.feature not in occasions, -weights[place])
+            for place, claim in enumerate(profile.praise)
         ]
-        return Choice(item, tuple(sorted(range(len(keys)), key=keys.__getitem__)[:PRAISES]))
+        places = sorted(range(len(keys)), key=keys.__getitem__)
+        return Choice(item, tuple(places[: max(PRAISES, len(made))]), sentence)
 
     def _word(self, choice: Choice, occasions: Mapping[str, str]) -> dict[str, Any]:
         profile = self._profiles[choice.item]

@@ -21,7 +21,7 @@ RESERVATIONS = {
 }
 """A reservation that the extractor missed would be served as a reason to go."""
 STEERED_TOKENS = 3000
-REWARD = 4.0
+REWARD = 3.0
 """What naming the item's most agreed feature adds to a sentence's log-probability."""
 
 

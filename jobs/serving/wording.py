@@ -11,10 +11,10 @@ OCCASIONS = {
     ("companion", "friends"): "for a trip with friends",
     ("companion", "solo"): "for travelling alone",
 }
-PREPOSITIONS = {"destination": "for", "month": "in", "day_of_week": "on a"}
+PREPOSITIONS = {"destination": "for a trip to", "month": "in", "day_of_week": "on a"}
 GENERIC = {
     *("amazon", "buy", "choice", "deal", "device", "experience", "hotel", "item", "joint", "meal"),
-    *("night", "one", "option", "overall", "place", "product", "property", "purchase"),
+    *("city", "night", "one", "option", "overall", "place", "product", "property", "purchase"),
     *("restaurant", "spot", "stay", "stuff", "time", "trip", "unit", "use", "visit", "work"),
 }
 """Features that stand for the item itself, and so explain nothing."""
