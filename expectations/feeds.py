@@ -2,16 +2,37 @@
 
 Each row can be valid while the feed is broken: a column turns null, or the scale shifts. These
 expectations compare profiles: counts of reviews, of items, of each filled column, of stars and
-of rejects by reason.
+of rejects by reason. That of a general table also names the columns that were read.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 OPTIONAL_COLUMNS = ("user_id", "title", "text", "reviewed_at")
+COLUMN = "column "  # before a column's name in a profile
 OFF_SCALE = "rating out of range"
 MIN_REVIEWS = 20
 # A few items' ratings may well differ from the rest: a bad hotel has no five stars.
 MIN_RATINGS, MIN_ITEMS = 50, 5
+
+
+class History:
+    """The profiles of one layout's files. General tables are told apart by their columns."""
+
+    def __init__(self) -> None:
+        self._feeds: defaultdict[frozenset[str], Counter[str]] = defaultdict(Counter)
+
+    def add(self, profile: Counter[str]) -> None:
+        self._feeds[_columns(profile)].update(profile)
+
+    def forerunners(self, new: Counter[str]) -> Counter[str]:
+        """The files with the same columns or, failing them, with more: one may have vanished."""
+        columns = _columns(new)
+        wider = (profile for others, profile in self._feeds.items() if others > columns)
+        return self._feeds.get(columns) or sum(wider, Counter[str]())
+
+
+def _columns(profile: Counter[str]) -> frozenset[str]:
+    return frozenset(name for name in profile if name.startswith(COLUMN))
 
 
 def drift(new: Counter[str], history: Counter[str]) -> str | None:

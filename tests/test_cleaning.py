@@ -20,6 +20,10 @@ from whyrec.jobs.text.cleaning import clean
         ("cafe\u0301", "café"),
         ("&lt;br /&gt; is a tag", "<br /> is a tag"),
         (" <br/> ", None),
+        ("&#55357;&#56832;&#xD83D;&#xde00; &amp;#55357;&amp;#56832;", "😀😀 😀"),
+        ("half &#55357; of one&#55357;&#55357;&#56832;", "half \ufffd of one\ufffd😀"),
+        ("<td>a</td><td>b</td>", "a b"),
+        ("<tr><th>a<th class=x>b<tr><td>c</td> <td>d</td></tr>", "a b\nc d"),
     ],
 )
 def test_markup_goes(raw, written):

@@ -1,8 +1,9 @@
 from collections import Counter
 
 import pytest
+from dumps import parse_content
 
-from whyrec.expectations.feeds import OFF_SCALE, drift
+from whyrec.expectations.feeds import OFF_SCALE, History, drift
 from whyrec.jobs.sources.records import Reason
 
 
@@ -42,3 +43,28 @@ def test_ordinary_change_passes(new):
 
 def test_a_first_file_has_nothing_to_depart_from():
     assert drift(profile(text=0), Counter()) is None
+
+
+WITH_TEXT = ("user,item,rating,text", "u,i,4,Fine")
+RATINGS = ("user,item,rating", "u,i,4")
+
+
+@pytest.mark.parametrize(
+    ("earlier", "new", "is_broken"),
+    [
+        ([WITH_TEXT], ("userId,movieId,rating", "u,i,4"), False),
+        ([*[WITH_TEXT] * 10, RATINGS], RATINGS, False),
+        ([WITH_TEXT], ("User,Item,Rating,Text", "u,i,4,"), True),
+        ([WITH_TEXT], RATINGS, True),
+        ([WITH_TEXT], ("user,item,rating,feedback", "u,i,4,Fine"), True),
+    ],
+    ids=["unrelated", "a feed of ratings", "turned null", "vanished", "renamed"],
+)
+def test_a_table_is_compared_with_its_own_feed(tmp_path, earlier, new, is_broken):
+    def profile_of(header, row):
+        return parse_content(tmp_path, f"{header}\n" + f"{row}\n" * 20).summary.profile
+
+    history, new = History(), profile_of(*new)
+    for table in earlier:
+        history.add(profile_of(*table))
+    assert ("text turned null" in (drift(new, history.forerunners(new)) or "")) == is_broken

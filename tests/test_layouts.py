@@ -191,6 +191,9 @@ def test_review_layouts(read, layout):
             lines({"id": 77, "region_id": 1, "name": "Inn", "address": {"locality": "Boston"}}),
             {"name": "Inn", "city": "Boston"},
         ),
+        ("book_id,title,author,rating\n77,Dune,Frank Herbert,4.3\n", {"name": "Dune"}),
+        ("book_id,title,author\n77,Dune,Frank Herbert\n", {"name": "Dune"}),
+        (f"hotel_name,hotel_url\nInn,{PAGE}\n", {"name": "Inn"}),
         ("hotel_id,name,city,rating\n77,Inn, Oslo ,4.3\n", {"name": "Inn", "city": "Oslo"}),
     ],
 )

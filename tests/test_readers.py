@@ -94,6 +94,8 @@ SAME = {
     ),
     "day first": dated("15/01/2020", "03/02/2020"),
     "month first": dated("1/15/20", "2/3/20"),
+    "hyphens that show the year last": dated("01-15-20", "02-03-20"),
+    "hyphens and whole years": dated("15-01-2020", "03-02-2020"),
     "dots": dated("15.01.2020", "03.02.2020"),
     "words": dated("15 January 2020", "Reviewed in Canada on Feb 3 2020"),
     "spreadsheet days": dated("43845", "43864"),
@@ -133,6 +135,8 @@ REFUSED = {
     "a workbook": (zipped({"[Content_Types].xml": ""}), "save the sheet as CSV"),
     "UTF-16": (CSV.encode("utf-16"), "ingest.encoding"),
     "ambiguous dates": (dated("01/02/2020", "Mon 03/02/2020"), "ingest.day_first"),
+    "a short year at either end": (dated("21-03-04", "20-01-15"), "year first or last"),
+    "a short year, and a day like its month": (dated("03-03-04", "03-03-04"), "year first or last"),
     "both orders": (dated("15/01/2020", "02/23/2020"), "ingest.day_first"),
     "a column twice": (HEADER.replace("date", "text") + ROWS, "two columns are named 'text'"),
     "deep nesting": (LINES + '{"a":' + "[" * 5000 + "]" * 5000 + "}\n", "nested too deeply"),
@@ -252,6 +256,10 @@ def test_the_setting_decides_ambiguous_dates(read):
     for day_first, month in ((True, 2), (False, 1)):
         review = read(dated("01/02/2020", "03/02/2020"), day_first=day_first).reviews[0]
         assert review["reviewed_at"] == datetime(2020, month, 3 - month, tzinfo=UTC)
+
+
+def test_the_setting_puts_a_short_year_last(read):
+    assert read(dated("15-01-20", "03-02-20"), day_first=True).reviews == read(CSV).reviews
 
 
 def test_an_archive_names_what_it_skips(read):

@@ -1,7 +1,7 @@
 """The `files` table: which files need reading, and what became of each."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
@@ -12,7 +12,7 @@ import pyarrow as pa
 from deltalake import write_deltalake
 
 from whyrec.errors import WhyrecError
-from whyrec.expectations.feeds import drift
+from whyrec.expectations.feeds import History, drift
 from whyrec.expectations.validation import validate
 from whyrec.jobs.sources.inputs import Input
 from whyrec.jobs.sources.parsing import Summary
@@ -85,9 +85,9 @@ class Ledger:
         terms = settings.model_dump(exclude={"max_quiet_nights"}) | {"whyrec": version("whyrec")}
         self._terms = json.dumps(terms, sort_keys=True)
         self.now = datetime.now(UTC)
-        self._histories: dict[str, Counter[str]] = {}
+        self._histories: defaultdict[str, History] = defaultdict(History)
         for entry in self.entries.values():
-            self._histories.setdefault(entry.layout, Counter()).update(entry.profile)
+            self._histories[entry.layout].add(Counter(entry.profile))
 
     def is_due(self, file: Input) -> bool:
         if not self._is_same(file):
@@ -151,7 +151,7 @@ class Ledger:
             return summary.refusals[0]
         if rejected > self._settings.max_rejected * summary.read:
             return f"{rejected:,} of its {summary.read:,} records are bad: {_reasons(summary)}"
-        history = self._histories.get(layout, Counter())
+        history = self._histories[layout].forerunners(_profile(summary))
         # New settings may well change a file that was taken before: that is what they are for.
         is_new = not self.is_reinterpreted(file)
         if self._settings.check_drift and is_new and (change := drift(_profile(summary), history)):
@@ -178,7 +178,8 @@ class Ledger:
     def _note(self, file: Input, summary: Summary) -> str:
         notes = []
         if summary.skipped:
-            notes.append(("skipped " if summary.layouts else "") + ", ".join(summary.skipped))
+            skipped = ", ".join(dict.fromkeys(summary.skipped))
+            notes.append(f"skipped {skipped}" if summary.layouts else skipped)
         elif not summary.read:
             notes.append("no records")
         if summary.reasons:

@@ -17,6 +17,8 @@ _MAX_CHARACTERS = 64
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?(e\+?\d+)?", re.IGNORECASE)
 _EITHER_ORDER = re.compile(r"(?<![\w/.:-])(\d\d?)([/ -]|\. ?)(\d\d?)\2(?:\d{4}|\d\d)(?![\d:])")
+# 21-03-04 may be ISO 8601 with a short year, so it shows no order.
+_EITHER_END = re.compile(r"\d\d-(?:0?[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])")
 _LABEL = re.compile(r"^(?:Reviewed(?: in .* on| on)?|Written|Date of \w+:) ")
 _BEFORE_OFFSET = re.compile(r"(?:GMT|UTC)(?=[+-]\d)")  # dateutil takes GMT+2 for two hours behind
 _UNLIKE_DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 3))  # noqa: DTZ001
@@ -37,7 +39,7 @@ class Dates:
         written = {value[:_MAX_CHARACTERS] for value in values if type(value) is str}
         for match in filter(None, map(_EITHER_ORDER.search, written)):
             month, day = sorted(map(int, match.group(1, 3)))
-            if month <= 12 < day <= 31:
+            if month <= 12 < day <= 31 and not _EITHER_END.fullmatch(match[0]):
                 day_first = day == int(match[1])
                 if self._day_first == (not day_first):
                     raise _needs_order("some of its dates have the day first, and some the month")
@@ -81,6 +83,11 @@ class Dates:
             return False
         first, second = map(int, match.group(1, 3))
         day_first = self._day_first
+        if day_first is None and _EITHER_END.fullmatch(match[0]):
+            raise BadFileError(
+                f"the date {written} could have the year first or last. Write years with four "
+                "digits or, if the year is last, set ingest.day_first to true or false"
+            )
         if day_first is None and "." in match[2]:
             day_first = True  # as in every country that writes dots
         if day_first is None and first != second and max(first, second) <= 12:

@@ -12,6 +12,8 @@ from whyrec.jobs.sources.streams import MAX_RECORD_CHARACTERS, Text, check_size
 
 MAX_TITLE_LINES = 30
 _DELIMITERS = ",\t;|"
+# As databases, R, pandas and spreadsheets write an empty cell. "None" and "N/A" may be an author's.
+_NULLS = frozenset(["\\N", "NULL", "null", "NA", "nan", "NaN", "NaT", "<NA>", "#N/A"])
 _QUOTED = re.compile(r' *"((?:[^"]++|"")*+)" *')
 
 
@@ -28,7 +30,7 @@ class Table:
             if cells == names or not any(map(str.strip, cells)):
                 continue
             if len(cells) >= width and not any(cells[width:]):
-                yield dict(zip(names, cells, strict=False))
+                yield {n: "" if c in _NULLS else c for n, c in zip(names, cells, strict=False)}
             elif len(cells) < width and not raw.endswith("\n"):
                 raise BadFileError("it is cut short: its last row is not whole")
             else:

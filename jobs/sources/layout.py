@@ -71,8 +71,9 @@ class Columns:
     def __init__(self, records: Sequence[Record]) -> None:
         self._records = records
         self._spellings: dict[str, list[str]] = {}
-        self.unused: set[str] = set().union(*records)
-        for name in sorted(self.unused):
+        self.names: set[str] = set().union(*records)
+        self.unused = set(self.names)
+        for name in sorted(self.names):
             self._spellings.setdefault(plain(name), []).append(name)
 
     def get(self, source: Source) -> list[Any] | None:

@@ -4,7 +4,7 @@ import errno
 import io
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from whyrec.jobs.sources import amazon, catalog, delimited, json_records, rows, tripadvisor
+from whyrec.jobs.sources import amazon, catalog, delimited, json_records, rows, tripadvisor, yelp
 from whyrec.jobs.sources.dates import Dates
 from whyrec.jobs.sources.layout import Layout
 from whyrec.jobs.sources.records import BadFileError, Broken, Record
@@ -72,7 +72,9 @@ class Summary:
     read: int = 0
     layouts: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
-    unused: list[str] = field(default_factory=list)  # columns of a general table
+    unused: list[str] = field(
+        default_factory=list
+    )  # columns of a general table, or of one with no text
     refusals: list[str] = field(default_factory=list)
     may_pass: bool = False  # the refusal is the system's fault, not the file's
     examples: dict[str, str] = field(default_factory=dict)  # a value at fault for each reason
@@ -94,7 +96,10 @@ class Parser:
 
     def __init__(self, piece: Piece, settings: IngestSettings, today: date) -> None:
         self._piece, self._settings, self._today = piece, settings, today
-        self._layout_of = partial(catalog.layout_of, known=catalog.layouts(settings))
+        known = catalog.layouts(settings)
+        self._layout_of = partial(catalog.layout_of, known=known)
+        self._layout_named = {layout.name: layout for layout in known}
+        self._has_text = False  # whether the member being read has shown any
         self._summary = Summary()
         self._position = piece.start  # a piece has fewer rows than bytes, so they stay in order
 
@@ -122,16 +127,23 @@ class Parser:
         if stream.peek().startswith(b"%PDF") or _DOCUMENT.fullmatch(file_name):
             return self._skip(name, "a document")
         dates, layout = Dates(self._settings.day_first, self._today), None
+        self._has_text = False
         for batch in self._batches(stream, file_name):
-            records = [record for record in batch if isinstance(record, dict)]
+            records, declared, broken = _sorted_out(batch)
             layout = layout or self._recognise(records)
             if layout and layout.holds == "nothing":
                 return self._skip(name, layout.name)
-            self._summary.read += len(batch)
-            if len(records) < len(batch):
-                yield from self._rejects(rows.broken([r for r in batch if isinstance(r, Broken)]))
+            if broken:
+                self._summary.read += len(broken)
+                yield from self._rejects(rows.broken(broken))
             if layout and records:
-                yield from self._convert(rows.Batch(records, layout), layout, dates)
+                yield from self._convert(records, layout, dates)
+            for other, its_records in declared.items():
+                if self._layout_named[other].holds == "nothing":
+                    self._skip(name, other)
+                else:
+                    _extend(self._summary.layouts, [other])
+                    yield from self._convert(its_records, self._layout_named[other], dates)
         return None
 
     def _batches(self, stream: io.BufferedReader, file_name: str) -> Iterator[Records]:
@@ -177,13 +189,21 @@ class Parser:
             self._summary.layouts.append(layout.name)
         return layout
 
-    def _convert(self, batch: rows.Batch, layout: Layout, dates: Dates) -> Iterator[pa.RecordBatch]:
+    def _convert(
+        self, records: list[Record], layout: Layout, dates: Dates
+    ) -> Iterator[pa.RecordBatch]:
+        batch = rows.Batch(records, layout)
+        self._summary.read += len(records)
         if layout.holds == "items":
             yield from self._rows("item", batch.items())
         else:
             reviews, mentions = batch.reviews(dates, self._settings.rating_scale)
-            self._summary.profile.update(rows.profile(reviews))
-            self._summary.unused = self._summary.unused or batch.unused_columns()[:_MAX_NAMED]
+            profile = batch.profile(reviews)
+            self._summary.profile.update(profile)
+            self._has_text |= profile["text"] > 0
+            if layout.is_general or not self._has_text:
+                _extend(self._summary.unused, batch.unused_columns()[:_MAX_NAMED])
+                del self._summary.unused[_MAX_NAMED:]
             yield from self._rows("review", reviews)
             yield from self._rows("mention", mentions)
         yield from self._rejects(batch.rejects())
@@ -197,7 +217,7 @@ class Parser:
         return self._rows("reject", rejects)
 
     def _skip(self, name: str, what: str) -> None:
-        self._summary.skipped.append(f"{name} ({what})" if name else what)
+        _extend(self._summary.skipped, [f"{name} ({what})" if name else what])
 
     def _rows(self, kind: str, arrays: rows.Arrays) -> Iterator[pa.RecordBatch]:
         if size := max(map(len, arrays.values()), default=0):
@@ -212,6 +232,23 @@ class Parser:
                 arrays[f.name] if f.name in arrays else pa.nulls(size, f.type) for f in rows.SCHEMA
             ]
             yield pa.record_batch(columns, schema=rows.SCHEMA)
+
+
+def _sorted_out(batch: Records) -> tuple[list[Record], dict[str, list[Record]], list[Broken]]:
+    """The records of the file's own layout, those that declare another, and the broken ones."""
+    records, declared, broken = [], defaultdict(list), []
+    for record in batch:
+        if isinstance(record, Broken):
+            broken.append(record)
+        elif "type" in record and (layout := yelp.declared_layout(record)):
+            declared[layout].append(record)
+        else:
+            records.append(record)
+    return records, declared, broken
+
+
+def _extend(names: list[str], more: list[str]) -> None:
+    names += [name for name in more if name not in names]
 
 
 def _batched(records: Iterable[Record | Broken], text: Text) -> Iterator[Records]:

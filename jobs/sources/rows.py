@@ -12,11 +12,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from whyrec.expectations.feeds import OPTIONAL_COLUMNS
-from whyrec.jobs.sources import values
+from whyrec.expectations.feeds import COLUMN, OPTIONAL_COLUMNS
+from whyrec.jobs.sources import catalog, values
 from whyrec.jobs.sources.dates import Dates
 from whyrec.jobs.sources.layout import Columns, Layout, plain
-from whyrec.jobs.sources.records import BadValueError, Broken, Reason, Record
+from whyrec.jobs.sources.records import BadFileError, BadValueError, Broken, Reason, Record
 from whyrec.tables import ITEMS, LONG, REJECTS, REVIEWS, TEXT
 
 REVIEW = ("review_id", "user_id", "item_id", "rating", "title", "text", "reviewed_at", "context")
@@ -70,11 +70,25 @@ class Batch:
         return self._good(arrays), self._mentions(described)
 
     def items(self) -> Arrays:
-        found = self._described(self._read("item_id", values.item_id))
-        return self._good(self._arrays(found))
+        item_ids = self._read("item_id", values.item_id)
+        if catalog.may_be_reviews(self._columns.names):
+            self._refuse_repeats(item_ids)
+        return self._good(self._arrays(self._described(item_ids)))
+
+    def profile(self, reviews: Arrays) -> Counter[str]:
+        """Counts of reviews, filled columns and whole stars; and a general table's used columns."""
+        size = len(reviews["rating"])
+        stars = pc.round(reviews["rating"], round_mode="half_up").cast(LONG).value_counts()
+        used = self._columns.names - self._columns.unused if self._layout.is_general else set()
+        return Counter(
+            {"reviews": size, "items": len(reviews["item_id"].unique())}
+            | {name: size - reviews[name].null_count for name in OPTIONAL_COLUMNS}
+            | {f"{entry['values']} stars": entry["counts"] for entry in stars.to_pylist()}
+            | {COLUMN + plain(name): size for name in used}
+        )
 
     def unused_columns(self) -> list[str]:
-        return sorted(filter(plain, self._columns.unused)) if self._layout.is_general else []
+        return sorted(filter(plain, self._columns.unused))
 
     def rejects(self) -> Arrays:
         return rejects(
@@ -83,6 +97,16 @@ class Batch:
                 for at, fault in sorted(self._faults.items())
             ]
         )
+
+    def _refuse_repeats(self, item_ids: Sequence[str | None]) -> None:
+        first: dict[str, Record] = {}
+        for item, record in zip(item_ids, self._records, strict=True):
+            if item and first.setdefault(item, record) != record:
+                raise BadFileError(
+                    f"it rates the item {item!a:.80} in several rows, but has no known column for "
+                    "a user or a text. If it holds reviews, name those columns in ingest.columns; "
+                    "if items, give each one row or leave out the rating"
+                )
 
     def _described(self, item_ids: Sequence[str]) -> dict[str, Sequence[Any]]:
         return {
@@ -177,17 +201,6 @@ def rejects(rows: Sequence[tuple[str | None, ...]]) -> Arrays:
 
 def broken(records: Sequence[Broken]) -> Arrays:
     return rejects([(record.text, Reason.BROKEN, record.detail, None) for record in records])
-
-
-def profile(reviews: Arrays) -> Counter[str]:
-    """How many reviews there are, how many fill each optional column, and their whole stars."""
-    size = len(reviews["rating"])
-    stars = pc.round(reviews["rating"], round_mode="half_up").cast(LONG).value_counts().to_pylist()
-    return Counter(
-        {"reviews": size, "items": len(reviews["item_id"].unique())}
-        | {name: size - reviews[name].null_count for name in OPTIONAL_COLUMNS}
-        | {f"{entry['values']} stars": entry["counts"] for entry in stars}
-    )
 
 
 def printable(text: str) -> str:

@@ -74,7 +74,8 @@ _DAT: dict[str, Source] = {
     "name": ("Hotel Name", Field("URL", _hotel)),
     "city": (Field("Hotel Address", _locality), Field("URL", _city)),
 }
-_PAGE = "hotel_url|url|hotel_link|link"
+_PAGE = "hotel_url|restaurant_url|url|hotel_link|link"
+ID_IN_LINK = Field(_PAGE, _id_in_url)
 _reviews = partial(
     Layout,
     holds="reviews",
@@ -164,7 +165,7 @@ def pages(usual: Mapping[str, str]) -> Layout:
         marks=[_PAGE, usual["rating"], usual["text"]],
         fields={
             **usual,
-            "item_id": Field(_PAGE, _id_in_url),
+            "item_id": ID_IN_LINK,
             "user_id": Field(usual["user_id"], _profile),
             "name": (usual["name"], Field(_PAGE, _hotel)),
             "city": (usual["city"], Field(_PAGE, _known_city), "province", Field(_PAGE, _city)),

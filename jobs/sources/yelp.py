@@ -1,6 +1,9 @@
 """Yelp: the Open Dataset and the academic datasets before it."""
 
+from functools import lru_cache
+
 from whyrec.jobs.sources.layout import Layout
+from whyrec.jobs.sources.records import Record
 
 _PLACE = {"name": "name", "city": "city", "categories": "categories", "is_open": "is_open|open"}
 
@@ -29,14 +32,27 @@ BUSINESSES = Layout(
 
 _REVIEW_FIELDS = "review_id|stars|rating"
 
-UNUSED = (
-    Layout("Yelp tips", "nothing", ["business_id", "compliment_count|likes"], _REVIEW_FIELDS),
-    Layout("Yelp users", "nothing", ["user_id", "yelping_since|average_stars"], "business_id"),
-    Layout("Yelp photos", "nothing", ["business_id", "photo_id"], _REVIEW_FIELDS),
-    Layout(
-        "Yelp check-ins",
-        "nothing",
-        marks=["business_id", "checkin_info|time|date"],
-        only="business_id|checkin_info|time|date|type",
-    ),
+_TIPS = Layout("Yelp tips", "nothing", ["business_id", "compliment_count|likes"], _REVIEW_FIELDS)
+_USERS = Layout("Yelp users", "nothing", ["user_id", "yelping_since|average_stars"], "business_id")
+_PHOTOS = Layout("Yelp photos", "nothing", ["business_id", "photo_id"], _REVIEW_FIELDS)
+_CHECK_INS = Layout(
+    "Yelp check-ins",
+    "nothing",
+    marks=["business_id", "checkin_info|time|date"],
+    only="business_id|checkin_info|time|date|type",
 )
+UNUSED = (_TIPS, _USERS, _PHOTOS, _CHECK_INS)
+_TYPES = {"business": BUSINESSES, "user": _USERS, "tip": _TIPS, "checkin": _CHECK_INS}
+
+
+def declared_layout(record: Record) -> str | None:
+    """The layout that a record's `type` names, if not that of reviews: the 2012 dump mixes them."""
+    if type(kind := record.get("type")) is not str or kind not in _TYPES:
+        return None
+    return _if_fitting(kind, tuple(name for name in record if record[name] not in (None, "")))
+
+
+@lru_cache(maxsize=256)
+def _if_fitting(kind: str, filled: tuple[str, ...]) -> str | None:
+    """In another table, "business" may be the type of a trip."""
+    return _TYPES[kind].name if _TYPES[kind].fits(filled) else None
