@@ -3,7 +3,7 @@
 from collections import Counter
 from datetime import date
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from whyrec import tables
@@ -15,6 +15,7 @@ from whyrec.jobs.store import Checked, Store, materialise
 from whyrec.jobs.token_ids import numbered, token_ids
 from whyrec.jobs.vocabulary import vocabulary
 from whyrec.jobs.weights import feature_weights
+from whyrec.settings import Settings
 from whyrec.snapshot import Snapshot, code_digest, snapshot_name
 from whyrec.tables import Table
 from whyrec.warehouse import Warehouse
@@ -54,34 +55,39 @@ def _build(store: Store, snapshot: Snapshot) -> list[Checked]:
     reviews, items, documents, mentions = (store.read(t, snapshot.versions[t.name]) for t in INPUTS)
     require_extracted(reviews, documents)
     current = materialise(with_features(current_reviews(reviews, items, snapshot.as_of), mentions))
-    is_signed = F.col("user_id").isNotNull()
-    examples, anonymous = (
-        materialise(split(current.where(is_signed), settings)),
-        current.where(~is_signed),
-    )
+    examples = _examples(current, store.settings, snapshot.as_of)
+    anonymous = current.where(F.col("user_id").isNull())
 
-    is_train = F.col("split") == "train"
-    if examples.where(is_train).isEmpty():
-        raise WhyrecError(
-            f"Dataset {store.settings.dataset} has no training example before {snapshot.as_of}: "
-            f"it needs reviews with a user id, at least {settings.k_core} a user and an item."
-        )
-    evidence = examples.where(is_train).unionByName(anonymous, allowMissingColumns=True)
+    # All that is mined comes from these rows, of which none is held out.
+    evidence = examples.where(_is_train()).unionByName(anonymous, allowMissingColumns=True)
+    weights = feature_weights(evidence, name_features(evidence, items, mentions), settings)
     seen, opinions = (rows.join(evidence, "review_id", "semi") for rows in (documents, mentions))
-    tokens = check(
-        tables.VOCABULARY, numbered(vocabulary(seen, opinions, settings.vocabulary), opinions)
-    )
-    names = name_features(evidence, items, mentions)
+    mined = vocabulary(seen, opinions, settings.vocabulary)
+    tokens = check(tables.VOCABULARY, numbered(mined, opinions))
+
     encoded = materialise(token_ids(documents.join(current, "review_id", "semi"), tokens.rows))
-    examples = examples.join(encoded, "review_id")
+    reference = F.when(~_is_train(), F.col("reference"))
+    examples = examples.join(encoded, "review_id").withColumn("reference", reference)
     return [
-        check(
-            tables.EXAMPLES, examples.withColumn("reference", F.when(~is_train, F.col("reference")))
-        ),
+        check(tables.EXAMPLES, examples),
         check(tables.ANONYMOUS_REVIEWS, anonymous.join(encoded, "review_id")),
-        check(tables.FEATURE_WEIGHTS, feature_weights(evidence, names, settings)),
+        check(tables.FEATURE_WEIGHTS, weights),
         tokens,
     ]
+
+
+def _examples(reviews: DataFrame, settings: Settings, as_of: date) -> DataFrame:
+    examples = materialise(split(reviews.where(F.col("user_id").isNotNull()), settings.features))
+    if examples.where(_is_train()).isEmpty():
+        raise WhyrecError(
+            f"Dataset {settings.dataset} has no training example before {as_of}: it needs reviews "
+            f"with a user id, at least {settings.features.k_core} a user and an item."
+        )
+    return examples
+
+
+def _is_train() -> Column:
+    return F.col("split") == "train"
 
 
 def _write(snapshot: Snapshot, examples: Checked, *others: Checked) -> None:

@@ -282,3 +282,17 @@ def test_held_out_reviews_reach_no_training_input(ran, tmp_path):
 
     assert len(changed.rows(tables.MENTIONS, feature=["casino"])) == len(held_out) > 100
     assert inputs(changed) == inputs(ran)
+
+
+def test_three_ratings_with_no_text_or_date_get_recommendations(spark, tmp_path):
+    (tmp_path / "whyrec.toml").write_text(SETTINGS)
+    (tmp_path / "ratings.csv").write_text("user_id,item_id,rating\na,x,5\nb,x,4\nb,y,2\n")
+    workspace = Workspace(tmp_path)
+
+    result = workspace.json("run", str(tmp_path / "ratings.csv"), "--preset", "paper")
+
+    assert result["features"] == {"snapshot": result["train"]["snapshot"], "train": 3}
+    (row,) = workspace.rows(tables.RECOMMENDATIONS)
+    assert (row["user_id"], row["item_id"], row["evidence"]) == ("a", "y", [])
+    assert row["explanation"] == "Rated 2.0 of 5 in 1 review."
+    assert workspace.json("recommend", "b") == []

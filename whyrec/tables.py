@@ -60,7 +60,7 @@ FILES = Table(
         Column("note", TEXT, "Why it was refused, or what was skipped or rejected."),
         Column("read", LONG, "Its records.", between=(0, None)),
         Column("rejected", LONG, "Those of them in `rejects`.", between=(0, None)),
-        Column("profile", pa.map_(TEXT, LONG), "Counts of its filled columns, stars and rejects."),
+        Column("profile", pa.map_(TEXT, LONG), "Its columns, and counts of values and rejects."),
         Column("is_whole", BOOL, "False once the tables may hold rows that it no longer does."),
         Column("modified_at", TIME, "When it last changed; of two files, the newer one wins."),
         Column("ingested_at", TIME, "When it was last read."),
