@@ -16,6 +16,8 @@ from whyrec.snapshot import snapshot_name
 
 TOLERANCE = 0.01
 """A share of the floor's RMSE. On a large corpus, even a gap that nobody would feel is certain."""
+MIN_ROWS = 20
+"""A bootstrap of fewer is too sure of itself: of one row, it has no spread at all."""
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,9 @@ def object_to_cutoff(as_of: date, served: date | None) -> str | None:
 def _judge(settings: Settings, registry: Registry, challenger: Version) -> Verdict:
     """Promote unless the validation RMSE is above the floor's, both surely and by enough."""
     data, examples = read_snapshot(settings, challenger.snapshot)
-    if not len(data.validation):
-        return Verdict(challenger.model, challenger.number, True, "No validation rows to judge by.")
+    if len(data.validation) < MIN_ROWS:
+        reason = f"Too few validation rows, {len(data.validation)}, to show it worse than bias."
+        return Verdict(challenger.model, challenger.number, True, reason)
     model, bias = registry.load(challenger), floor(data)
     assert isinstance(model, Rates)
     ours = model.ratings(model.catalog.queries(part(examples, "validation")))

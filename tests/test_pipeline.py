@@ -291,7 +291,7 @@ def test_three_ratings_with_no_text_or_date_get_recommendations(spark, tmp_path)
 
     result = workspace.json("run", str(tmp_path / "ratings.csv"), "--preset", "paper")
 
-    assert result["features"] == {"snapshot": result["train"]["snapshot"], "train": 3}
+    assert result["promote"]["reason"] == "Too few validation rows, 1, to show it worse than bias."
     (row,) = workspace.rows(tables.RECOMMENDATIONS)
     assert (row["user_id"], row["item_id"], row["evidence"]) == ("a", "y", [])
     assert row["explanation"] == "Rated 2.0 of 5 in 1 review."
