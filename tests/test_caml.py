@@ -83,6 +83,14 @@ def test_it_learns_what_is_said_of_each_item_and_keeps_no_words():
     assert set(source["item_concepts"]) <= set(planted.CONCEPTS)
 
 
+def test_the_paper_preset_learns_and_its_pointers_stay_random():
+    config = CamlConfig(**TINY | CamlConfig.PAPER | {"batch_size": 32, "learning_rate": 0.02})
+    model = zoo.fit("caml", config, DATA, Training(epochs=6))
+
+    assert measure(model, TEST, predict(model, TEST))["rouge_1"] > 70
+    assert not model.select(DATA.validation).reviews.equal(model.select(DATA.validation).reviews)
+
+
 def test_ratings_without_text_get_a_message():
     bare = rewritten(lambda row: {"opening": [], "concepts": [], "sentence": []})
     with pytest.raises(WhyrecError, match="no training review has any"):
