@@ -31,7 +31,7 @@ def feature_weights(reviews: DataFrame, names: DataFrame, settings: FeatureSetti
         {"weight": _weight(settings, counts), "is_distinctive": counts & _is_beyond_chance()}
     )
     by_weight = Window.partitionBy("category", "context").orderBy(
-        # Rounded to single precision, so that the order of a sum cannot break a tie.
+        # Rounded to single precision, so that a rounding error cannot break a tie.
         F.col("weight").cast("float").desc(),
         F.desc("frequency"),
         "feature",
@@ -51,7 +51,12 @@ def _with_margins(pairs: DataFrame) -> DataFrame:
         F.sum("context_support").alias("category_support"),
         F.sum("pairs").alias("category_pairs"),
     )
-    same_feature = Window.partitionBy("category", "feature")
+    # Summed in a fixed order, so that the same reviews give the same weights to the last digit.
+    same_feature = (
+        Window.partitionBy("category", "feature")
+        .orderBy("context")
+        .rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
+    )
     pmi = F.col("frequency") / F.col("feature_frequency") / F.col("context_frequency")  # Eq. 1
     return (
         pairs.join(contexts, ["category", "context"])
