@@ -1,6 +1,5 @@
 """Runs a table's suite on rows that are about to be written."""
 
-from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +8,6 @@ import pandas as pd
 from great_expectations.core import ExpectationValidationResult
 from great_expectations.core.batch_definition import BatchDefinition
 from great_expectations.data_context.types.base import ProgressBarsConfig
-from great_expectations.expectations.expectation import Expectation
 
 from whyrec.errors import WhyrecError
 from whyrec.expectations.suites import suite
@@ -23,12 +21,10 @@ class SuiteFailedError(WhyrecError):
     """Rows broke their table's expectations, so they were not written."""
 
 
-def validate(
-    table: Table, rows: "DataFrame | pd.DataFrame", extra: Sequence[Expectation] = ()
-) -> None:
-    """Raise unless `rows` meet the table's suite and the `extra` expectations."""
+def validate(table: Table, rows: "DataFrame | pd.DataFrame") -> None:
+    """Raise unless `rows` meet the table's suite."""
     batch = _definition(isinstance(rows, pd.DataFrame)).get_batch({"dataframe": rows})
-    expectations = gx.ExpectationSuite(table.name, [*suite(table), *extra])
+    expectations = gx.ExpectationSuite(table.name, suite(table))
     # Fetching the offending values costs a Spark job an expectation, so ask only after a failure.
     if batch.validate(expectations, result_format="BOOLEAN_ONLY").success:
         return

@@ -6,6 +6,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from whyrec.dates import cutoff
+from whyrec.errors import WhyrecError
 from whyrec.jobs.store import materialise
 from whyrec.settings import FeatureSettings
 
@@ -20,9 +21,10 @@ def current_reviews(reviews: DataFrame, items: DataFrame, as_of: date) -> DataFr
         F.desc("reviewed_at"), F.desc("review_id")
     )
     text_hash = F.when(F.trim("text") != "", F.xxhash64("text")).alias("text_hash")
+    kept = ["review_id", "user_id", "item_id", "rating", "reviewed_at", "context", "content_hash"]
     return (
         reviews.where(undated | (F.col("reviewed_at") < cutoff(as_of)))
-        .select("review_id", "user_id", "item_id", "rating", "reviewed_at", "context", text_hash)
+        .select(*kept, text_hash)
         .withColumn("recency", F.row_number().over(latest_first))
         .where(F.col("recency") == 1)
         .join(items.select("item_id", "city"), "item_id", "left")
@@ -31,29 +33,45 @@ def current_reviews(reviews: DataFrame, items: DataFrame, as_of: date) -> DataFr
     )
 
 
-def with_features(reviews: DataFrame, mentions: DataFrame) -> DataFrame:
-    """Add the features that each review mentions, and those that it praises."""
-    by_review = mentions.groupBy("review_id").agg(
-        F.array_sort(F.collect_set("feature")).alias("features"),
-        F.array_sort(F.collect_list(F.when(F.col("polarity") > 0, F.col("feature")))).alias(
-            "praised"
-        ),
-    )
-    return reviews.join(by_review, "review_id", "left").withColumns(
-        {name: F.coalesce(name, F.array()) for name in ("features", "praised")}
-    )
+def review_features(mentions: DataFrame, names: DataFrame) -> DataFrame:
+    """The features that each review mentions, and those that it praises and faults."""
+    feature, polarity = F.col("feature"), F.col("polarity")
+    lists = {
+        "features": F.collect_set(F.when(F.col("is_name").isNull(), feature)),
+        "praised": F.collect_list(F.when(polarity > 0, feature)),
+        "faulted": F.collect_list(F.when(polarity < 0, feature)),
+    }
+    by_review = mentions.join(names, "feature", "left").groupBy("review_id")
+    return by_review.agg(*(F.array_sort(found).alias(name) for name, found in lists.items()))
+
+
+def with_features(reviews: DataFrame, features: DataFrame) -> DataFrame:
+    lists = {name: F.coalesce(name, F.array()) for name in features.columns[1:]}
+    return reviews.join(features, "review_id", "left").withColumns(lists)
 
 
 def split(reviews: DataFrame, settings: FeatureSettings) -> DataFrame:
     """Signed reviews as examples: 80/10/10 by a hash, so that a row keeps its part for good."""
-    draw = F.pmod(F.xxhash64(F.lit(settings.seed), "user_id", "item_id"), 10)
-    part = F.when(draw == 8, "validation").when(draw == 9, "test").otherwise("train")
-    examples = _k_core(reviews, settings.k_core).withColumn("split", part)
+    reviews = _k_core(reviews, settings.k_core)
+    tenth = F.pmod(F.xxhash64(F.lit(settings.seed), "user_id", "item_id"), 10)
+    if settings.split == "time":
+        tenth = _tenth_by_time(reviews)
+    part = F.when(tenth == 8, "validation").when(tenth == 9, "test").otherwise("train")
+    examples = reviews.withColumn("split", part)
     if settings.cover_train:
         examples = _cover(_cover(examples, "user_id"), "item_id")
     # Amazon repeats a review across a product's variants; a held-out copy would be a leak.
     is_copy = F.col("text_hash").isNotNull() & _any_in_train("user_id", "text_hash")
     return _move_to_train(examples, is_copy)
+
+
+def _tenth_by_time(reviews: DataFrame) -> Column:
+    """8 and 9 for the two latest tenths of the dated reviews. A moment is never cut in two."""
+    moment = F.unix_micros("reviewed_at")
+    ((cuts,),) = reviews.agg(F.percentile(moment, [0.8, 0.9])).collect()
+    if not cuts:
+        raise WhyrecError("A split by time needs dated reviews, and these have no dates.")
+    return F.when(moment > cuts[1], 9).when(moment > cuts[0], 8)
 
 
 def _with_destination(context: Column, city: Column) -> Column:

@@ -10,6 +10,7 @@ from whyrec.errors import WhyrecError
 from whyrec.jobs.store import Checked, Store, materialise
 from whyrec.jobs.text.batches import READ, READING, read_batches
 from whyrec.jobs.text.mentions import extractor_version
+from whyrec.locks import lock
 from whyrec.tables import DOCUMENTS, MENTIONS, REVIEWS, Table
 
 REVIEWS_A_TASK = 50_000
@@ -20,7 +21,7 @@ def extract(store: Store) -> dict[str, int]:
 
     So whichever write a crash interrupts, the next run redoes exactly the unfinished reviews.
     """
-    with store.lock("extract"):
+    with lock(store.settings, "extract"):
         reviews, documents = store.read(REVIEWS), store.read(DOCUMENTS)
         pending = _unread(reviews, documents)
         counts = {"reviews read": pending.count(), "mentions": 0, "outdated": 0}

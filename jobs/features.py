@@ -1,4 +1,4 @@
-"""The features stage: a snapshot's examples, feature weights and vocabulary."""
+"""The features stage: a snapshot's examples, feature weights, vocabulary and item profiles."""
 
 from collections import Counter
 from datetime import date
@@ -8,35 +8,51 @@ from pyspark.sql import functions as F
 
 from whyrec import tables
 from whyrec.errors import WhyrecError
-from whyrec.jobs.examples import current_reviews, split, with_features
+from whyrec.jobs.examples import current_reviews, review_features, split, with_features
 from whyrec.jobs.extract import require_extracted
 from whyrec.jobs.names import name_features
+from whyrec.jobs.profiles import item_profiles
 from whyrec.jobs.store import Checked, Store, materialise
+from whyrec.jobs.text.mentions import extractor_version
 from whyrec.jobs.token_ids import numbered, token_ids
 from whyrec.jobs.vocabulary import vocabulary
 from whyrec.jobs.weights import feature_weights
+from whyrec.locks import lock
 from whyrec.settings import Settings
-from whyrec.snapshot import Snapshot, code_digest, snapshot_name
+from whyrec.snapshot import Snapshot, code_digest, digest, snapshot_name
 from whyrec.tables import Table
 from whyrec.warehouse import Warehouse
 
 INPUTS = (tables.REVIEWS, tables.ITEMS, tables.DOCUMENTS, tables.MENTIONS)
 CODE = [
     f"jobs/{name}.py"
-    for name in ("examples", "features", "names", "token_ids", "vocabulary", "weights")
+    for name in ("examples", "features", "names", "profiles", "token_ids", "vocabulary", "weights")
 ]
 
 
 def features(store: Store, as_of: date) -> Snapshot:
     """Write the snapshot for `as_of`, unless the same code has made it from the same inputs."""
     store.warehouse.require_reviews()
-    versions = {table.name: store.warehouse.version(table) for table in INPUTS}
-    wanted = Snapshot(snapshot_name(store.settings, as_of), as_of, versions, code_digest(*CODE))
-    held = Snapshot.find(store.warehouse, wanted.name)
-    if held and held.code == wanted.code and versions.items() <= held.versions.items():
-        return held
-    _write(wanted, *_build(store, wanted))
-    return Snapshot.require(store.settings, as_of)
+    name, code = snapshot_name(store.settings, as_of), code_digest(*CODE)
+    with lock(store.settings, f"features-{name}"):
+        versions = input_versions(store)
+        held = Snapshot.find(store.warehouse, name)
+        if held and held.code == code and versions.items() <= held.versions.items():
+            return held
+        reviews, items, documents, mentions = (store.read(t, versions[t.name]) for t in INPUTS)
+        require_extracted(reviews, documents)
+        current = materialise(current_reviews(reviews, items, as_of))
+        content = digest(_content(current, items), store.settings.features, code)
+        labels = {"snapshot": F.lit(name), "as_of": F.lit(as_of)}
+        built = _build(store, labels, current, items, documents, mentions)
+        _write(Snapshot(name, as_of, versions, code, content), *built)
+        return Snapshot.require(store.settings, as_of)
+
+
+def input_versions(store: Store) -> dict[str, int]:
+    """Taken between two extractions, so that the tables agree with each other."""
+    with lock(store.settings, "extract"):
+        return {table.name: store.warehouse.version(table) for table in INPUTS}
 
 
 def split_sizes(warehouse: Warehouse, snapshot: Snapshot) -> dict[str, int]:
@@ -44,46 +60,63 @@ def split_sizes(warehouse: Warehouse, snapshot: Snapshot) -> dict[str, int]:
     return dict(Counter(splits.to_pylist()).most_common())
 
 
-def _build(store: Store, snapshot: Snapshot) -> list[Checked]:
+def _content(reviews: DataFrame, items: DataFrame) -> tuple[object, ...]:
+    """The same for two cutoffs with no review between them, in whatever order the files came."""
+    described = items.join(reviews, "item_id", "semi").select(F.xxhash64(F.to_json(F.struct("*"))))
+    hashes = reviews.select(F.xxhash64("review_id", "content_hash").alias("row")).union(described)
+    return extractor_version(), *hashes.agg(F.bit_xor("row")).collect()[0]
+
+
+def _build(
+    store: Store,
+    labels: dict[str, Column],
+    current: DataFrame,
+    items: DataFrame,
+    documents: DataFrame,
+    mentions: DataFrame,
+) -> list[Checked]:
     """The snapshot's tables, `examples` first."""
 
     def check(table: Table, rows: DataFrame) -> Checked:
-        labels = {"snapshot": F.lit(snapshot.name), "as_of": F.lit(snapshot.as_of)}
         return store.check(table, rows.withColumns(labels))
 
     settings = store.settings.features
-    reviews, items, documents, mentions = (store.read(t, snapshot.versions[t.name]) for t in INPUTS)
-    require_extracted(reviews, documents)
-    current = materialise(with_features(current_reviews(reviews, items, snapshot.as_of), mentions))
-    examples = _examples(current, store.settings, snapshot.as_of)
-    anonymous = current.where(F.col("user_id").isNull())
-
+    reviews = _with_splits(current, store.settings)
     # All that is mined comes from these rows, of which none is held out.
-    evidence = examples.where(_is_train()).unionByName(anonymous, allowMissingColumns=True)
-    weights = feature_weights(evidence, name_features(evidence, items, mentions), settings)
+    is_evidence = _is_train() | F.col("split").isNull()
+    names = materialise(name_features(reviews.where(is_evidence), items, mentions))
+    reviews = materialise(with_features(reviews, review_features(mentions, names)))
+    evidence = reviews.where(is_evidence)
     seen, opinions = (rows.join(evidence, "review_id", "semi") for rows in (documents, mentions))
     mined = vocabulary(seen, opinions, settings.vocabulary)
     tokens = check(tables.VOCABULARY, numbered(mined, opinions))
 
-    encoded = materialise(token_ids(documents.join(current, "review_id", "semi"), tokens.rows))
+    encoded = materialise(token_ids(documents.join(reviews, "review_id", "semi"), tokens.rows))
     reference = F.when(~_is_train(), F.col("reference"))
-    examples = examples.join(encoded, "review_id").withColumn("reference", reference)
+    rows = reviews.join(encoded, "review_id").withColumn("reference", reference)
     return [
-        check(tables.EXAMPLES, examples),
-        check(tables.ANONYMOUS_REVIEWS, anonymous.join(encoded, "review_id")),
-        check(tables.FEATURE_WEIGHTS, weights),
+        check(tables.EXAMPLES, rows.where(F.col("split").isNotNull())),
+        check(tables.ANONYMOUS_REVIEWS, rows.where(F.col("split").isNull())),
+        check(tables.FEATURE_WEIGHTS, feature_weights(evidence, names, settings)),
+        check(tables.SNAPSHOT_PROFILES, item_profiles(current, items, mentions)),
         tokens,
     ]
 
 
-def _examples(reviews: DataFrame, settings: Settings, as_of: date) -> DataFrame:
-    examples = materialise(split(reviews.where(F.col("user_id").isNotNull()), settings.features))
+def _with_splits(reviews: DataFrame, settings: Settings) -> DataFrame:
+    """The examples, and the anonymous reviews with a null split."""
+    is_anonymous = F.col("user_id").isNull()
+    examples = materialise(split(reviews.where(~is_anonymous), settings.features))
     if examples.where(_is_train()).isEmpty():
         raise WhyrecError(
-            f"Dataset {settings.dataset} has no training example before {as_of}: it needs reviews "
-            f"with a user id, at least {settings.features.k_core} a user and an item."
+            f"Dataset {settings.dataset} has no training example before this cutoff: it needs "
+            f"reviews with a user id, at least {settings.features.k_core} a user and an item."
         )
-    return examples
+    anonymous = reviews.where(is_anonymous)
+    if settings.features.split == "time":  # later ones would tell of the future
+        ((start,),) = examples.where(~_is_train()).agg(F.min("reviewed_at")).collect()
+        anonymous = anonymous.where(F.coalesce(F.col("reviewed_at") < start, F.lit(True)))
+    return examples.unionByName(anonymous, allowMissingColumns=True)
 
 
 def _is_train() -> Column:

@@ -11,11 +11,12 @@ from pyspark.sql import functions as F
 from whyrec import tables
 from whyrec.jobs.examples import current_reviews
 from whyrec.jobs.extract import require_extracted
+from whyrec.jobs.profiles import item_profiles
 from whyrec.jobs.promote import object_to_cutoff
 from whyrec.jobs.recommend import open_recommender
-from whyrec.jobs.serving.profiles import item_profiles
 from whyrec.jobs.serving.recommender import Recommender
 from whyrec.jobs.store import Store, materialise, spark_schema
+from whyrec.locks import lock
 from whyrec.registry import Registry
 from whyrec.snapshot import code_digest
 
@@ -25,7 +26,7 @@ USERS_PER_BLOCK = 1000
 
 def score(store: Store, name: str, as_of: date) -> dict[str, Any]:
     """Serve the champion with the evidence of `as_of`, which may be newer than its training."""
-    with store.lock("score"):  # all models share the item profiles
+    with lock(store.settings, "score"):  # all models share the item profiles
         return _score(store, name, as_of)
 
 

@@ -1,14 +1,12 @@
 """A dataset's Delta tables through Spark. The only way to write is to pass the suite first."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from delta import DeltaTable
-from filelock import FileLock
-from great_expectations.expectations.expectation import Expectation
 from pyspark import StorageLevel
 from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
 from pyspark.sql import functions as F
@@ -17,6 +15,7 @@ from pyspark.sql.types import StructType
 
 from whyrec.expectations.validation import validate
 from whyrec.jobs import spark
+from whyrec.locks import lock
 from whyrec.settings import Settings
 from whyrec.tables import Table
 from whyrec.warehouse import Warehouse
@@ -39,13 +38,7 @@ class Store:
     def delta(self, table: Table) -> DeltaTable:
         return DeltaTable.forPath(self.spark, self.warehouse.create(table))
 
-    def lock(self, stage: str) -> FileLock:
-        """Makes runs of one stage in this workspace take turns."""
-        return FileLock(self.settings.home / "locks" / f"{self.settings.dataset}.{stage}")
-
-    def check(
-        self, table: Table, rows: DataFrame, extra: Sequence[Expectation] = (), held: bool = False
-    ) -> "Checked":
+    def check(self, table: Table, rows: DataFrame, held: bool = False) -> "Checked":
         """Run the suite. A stage that writes several tables checks them all before any write.
 
         The rows are materialised, so that what is written is what was checked, unless they are
@@ -54,7 +47,7 @@ class Store:
         fields = spark_schema(table).fields
         rows = rows.select(*(F.col(f.name).cast(f.dataType) for f in fields))
         rows = rows if held else materialise(rows)
-        validate(table, rows, extra)
+        validate(table, rows)
         return Checked(self, table, rows)
 
 
@@ -78,7 +71,8 @@ class Checked:
         self._save(writer.option("userMetadata", json.dumps(note or {})))
 
     def _save(self, writer: DataFrameWriter) -> None:
-        writer.format("delta").save(self.store.warehouse.create(self.table))
+        with lock(self.store.settings, f"write-{self.table.name}"):  # S3 cannot arbitrate
+            writer.format("delta").save(self.store.warehouse.create(self.table))
 
 
 def spark_schema(table: Table) -> StructType:

@@ -15,6 +15,7 @@ from tqdm import tqdm
 from whyrec import tables
 from whyrec.expectations.validation import validate
 from whyrec.jobs.reading import read_snapshot
+from whyrec.jobs.serving.package import log_model
 from whyrec.models import zoo
 from whyrec.models.base import Config, Model, Training, WritesSentences
 from whyrec.models.bias import floor
@@ -56,7 +57,9 @@ def train(settings: Settings, name: str, as_of: date) -> Version:
         labels = {"run_id": run_id, "snapshot": snapshot.name, "model": name}
         _write_predictions(Warehouse.of(settings), part(examples, "test"), outputs["test"], labels)
         # Last, so that a version exists only for a run that did everything else.
-        return registry.register(name, model, snapshot, recipe=recipe)
+        return registry.register(
+            name, log_model(settings, name, model, snapshot), snapshot, recipe=recipe
+        )
 
 
 def model_config(settings: Settings, name: str) -> Config:

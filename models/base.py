@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
-from whyrec.models.data import Catalog, Dataset, Queries
+from whyrec.models.data import Audience, Catalog, Dataset, Queries
 
 STARS = (1.0, 5.0)
 TOP_FEATURES = 5
@@ -21,6 +22,8 @@ class Config:
 
     PAPER: ClassVar[dict[str, Any]] = {}
     """Where the model's paper differs from the defaults."""
+    SPACE: ClassVar[dict[str, tuple[float, float] | list[Any]]] = {}
+    """What `compare` tunes: a pair is a range on a log scale, and a list holds the choices."""
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -39,6 +42,8 @@ class Training:
     epochs: int = 40
     patience: int = 5
     device: str = "auto"
+    checkpoint: Path | None = None
+    """Where to keep the state after each epoch, and to resume from."""
     on_step: Callable[[int, int, int], object] = lambda epoch, done, total: None
     on_epoch: Callable[[int, dict[str, float]], object] = lambda epoch, losses: None
 
@@ -47,6 +52,8 @@ class Model(nn.Module, ABC):
     """Its config, its catalog and its state dict are the whole of a model."""
 
     config_type: ClassVar[type[Config]]
+    goal: ClassVar[str] = "rmse"
+    """The validation metric that `compare` tunes it for."""
     reads_text: ClassVar[bool] = False
 
     def __init__(self, config: Any, catalog: Catalog) -> None:
@@ -75,6 +82,17 @@ class Rates(Model):
         return self.scores(queries).clamp(*STARS)
 
 
+class Ranks(Model):
+    """Ranks from a history, so it serves visitors and reviews that it was not trained on."""
+
+    @abstractmethod
+    def affinity(self, audience: Audience, allowed: Tensor) -> Tensor:
+        """A finite score of each of the catalog's items for each row, UNKNOWN's included.
+
+        Only the scores that `allowed`, of the same shape, marks are read.
+        """
+
+
 class NamesFeatures(Model):
     @abstractmethod
     def weigh_features(self, batch: Queries) -> Tensor:
@@ -87,6 +105,20 @@ class NamesFeatures(Model):
     def name(self, weights: Tensor) -> list[list[str]]:
         top, features = weights.topk(min(TOP_FEATURES, weights.shape[1]))
         return [self.catalog.features.decode(row) for row in (features * (top > 0)).tolist()]
+
+
+class PicksSentences(Model):
+    """Explains with a sentence of one of the item's training reviews."""
+
+    @abstractmethod
+    def pick(self, batch: Queries) -> Tensor:
+        """A few of the catalog's sentences for each query, the best first, padded with UNKNOWN."""
+
+    @torch.inference_mode()
+    def picks(self, queries: Queries) -> list[list[str]]:
+        """Keys, which `jobs.quotes` turns into text."""
+        decode = self.catalog.sentences.decode
+        return [decode(row) for b in self.batches(queries) for row in self.pick(b).tolist()]
 
 
 class Explains(Model):

@@ -1,6 +1,6 @@
 """What models read: ids as integers, and examples as compact tensors."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Self, TypeAlias
@@ -72,6 +72,12 @@ class Ragged:
     def to(self, device: torch.device) -> Self:
         return type(self)(self.values.to(device), self.starts.to(device), self.lengths.to(device))
 
+    def pairs(self) -> tuple[Tensor, Tensor]:
+        """The row and the value of each entry."""
+        row = self.lengths.repeat_interleave()
+        shift = self.starts - self.lengths.cumsum(0) + self.lengths
+        return row, self.values[torch.arange(len(row), device=row.device) + shift[row]].long()
+
     def padded(self) -> Tensor:
         steps = torch.arange(int(self.lengths.max()), device=self.values.device)
         return self.values[(self.starts[:, None] + steps) * (steps < self.lengths[:, None])]
@@ -104,10 +110,31 @@ class Examples(Queries):
     """Queries with their answers."""
 
     rating: Tensor
+    day: Tensor
+    """Days since 1970; NaN if undated."""
+    mentioned: Ragged
+    """Its distinct features. In these three, one outside the catalog is UNKNOWN."""
     praised: Ragged
+    faulted: Ragged
     review: Tensor
     """Its row of the corpus; UNKNOWN if it is held out, or if text was not read."""
     sentence: Ragged
+
+
+@dataclass(frozen=True)
+class Audience:
+    """Those whom lists are for, one a row, and what they have reviewed."""
+
+    user: Tensor
+    context: Tensor
+    row: Tensor
+    """This and the rest have one entry for each review. Rows ascend, and no item is UNKNOWN."""
+    item: Tensor
+    rating: Tensor
+    day: Tensor
+
+    def __len__(self) -> int:
+        return len(self.user)
 
 
 @dataclass(frozen=True)
@@ -116,6 +143,17 @@ class Corpus:
 
     words: Tensor
     concepts: Tensor
+
+
+@dataclass(frozen=True)
+class Sentences:
+    """Sentences of the training reviews that a model may pick, as the catalog numbers them."""
+
+    item: Tensor
+    review: Tensor
+    """Its row of the corpus."""
+    polarity: Tensor
+    words: Ragged
 
 
 @dataclass(frozen=True)
@@ -137,6 +175,7 @@ class Catalog:
     users: Ids
     items: Ids
     features: Ids
+    """The same for every model of a snapshot, so that their ACC and DIV compare."""
     contexts: dict[str, Ids]
     ranked: FeaturesByContext
     """Each context's top features by weight."""
@@ -145,6 +184,8 @@ class Catalog:
     popular: list[str]
     """The most praised features, whatever the context."""
     vocabulary: Vocabulary
+    sentences: Ids = field(default_factory=lambda: Ids([]))
+    """Keys into `mentions`, for models that pick sentences: a model holds no quotes."""
 
     def queries(self, rows: pa.Table) -> Queries:
         """Encode rows with `user_id`, `item_id` and a `context` map."""
@@ -154,16 +195,37 @@ class Catalog:
         users, items = self.users.encode(rows["user_id"]), self.items.encode(rows["item_id"])
         return Queries(users, items, context)
 
+    def context(self, named: Mapping[str, str]) -> Tensor:
+        """One row of `Queries.context`."""
+        numbers = [values.encode([named.get(name)]) for name, values in self.contexts.items()]
+        return torch.cat([torch.empty(0, dtype=torch.long), *numbers])
+
     def examples(self, rows: pa.Table) -> Examples:
-        rating = torch.tensor(np.asarray(rows["rating"], np.float32))
-        praised = Ragged.of(rows["praised"], self.features)
+        features = (Ragged.of(rows[n], self.features) for n in ("features", "praised", "faulted"))
         if "sentence" in rows.column_names:
             sentence = Ragged.of(rows["sentence"])
         else:
             sentence = Ragged.of(pa.chunked_array([[[]] * len(rows)], pa.list_(pa.int32())))
-        review = torch.full([len(rows)], UNKNOWN)
-        asked = self.queries(rows)
-        return Examples(asked.user, asked.item, asked.context, rating, praised, review, sentence)
+        mentioned, praised, faulted = features
+        return Examples(
+            **vars(self.queries(rows)),
+            rating=stars(rows),
+            day=days(rows),
+            mentioned=mentioned,
+            praised=praised,
+            faulted=faulted,
+            review=torch.full([len(rows)], UNKNOWN),
+            sentence=sentence,
+        )
+
+
+def stars(reviews: pa.Table) -> Tensor:
+    return torch.tensor(np.asarray(reviews["rating"], np.float32))
+
+
+def days(reviews: pa.Table) -> Tensor:
+    microseconds = np.asarray(reviews["reviewed_at"].cast("int64"), np.float64)
+    return torch.tensor(microseconds / 86_400e6).float()
 
 
 @dataclass(frozen=True)
@@ -177,3 +239,9 @@ class Dataset:
     """Reviews without a user: evidence about their items only."""
     corpus: Corpus | None = None
     """Only for models that read text."""
+    sentences: Sentences | None = None
+    """Only for models that pick sentences."""
+    labels: Ragged | None = None
+    """For each item, the numbered words of its name and its categories."""
+    feature_vectors: Tensor | None = None
+    """Each feature's pretrained embedding."""

@@ -10,7 +10,10 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from whyrec.models.data import Catalog, Corpus, Dataset, FeaturesByContext, Ids, Ragged, Vocabulary
+from whyrec.models.generic import GENERIC
 from whyrec.models.text import RESERVED
+
+COMMON_FEATURES = 1000
 
 
 def build_dataset(
@@ -39,11 +42,15 @@ def part(examples: pa.Table, split: str) -> pa.Table:
 def _catalog(evidence: pa.Table, weights: pa.Table, count: int, vocabulary: Vocabulary) -> Catalog:
     top = weights.filter(pc.field("rank") <= count)
     top = top.sort_by([(name, "ascending") for name in ("category", "context", "rank")])
-    popular = _most_frequent(pc.list_flatten(evidence["praised"]), count)
+    mentioned, praised = (pc.list_flatten(evidence[name]) for name in ("features", "praised"))
+    nameable = pa.array(set(pc.unique(mentioned).to_pylist()) - GENERIC, pa.string())
+    top = top.filter(pc.is_in(top["feature"], nameable))
+    common = _most_frequent(mentioned.filter(pc.is_in(mentioned, nameable)), COMMON_FEATURES)
+    popular = _most_frequent(praised.filter(pc.is_in(praised, nameable)), count)
     return Catalog(
         users=Ids.of(evidence["user_id"]),
         items=Ids.of(evidence["item_id"]),
-        features=Ids(sorted({*popular, *top["feature"].to_pylist()})),
+        features=Ids(sorted({*common, *popular, *top["feature"].to_pylist()})),
         contexts=_contexts(evidence["context"]),
         ranked=_by_context(top),
         distinctive=_by_context(top.filter(pc.field("is_distinctive"))),

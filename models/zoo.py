@@ -1,28 +1,46 @@
-"""Every model, by the name that `--model` takes."""
+"""Every model, by the name that `--model` takes. Each is imported only when it is asked for."""
+
+from pkgutil import resolve_name
 
 import torch
 
 from whyrec.errors import unknown
 from whyrec.models.base import Config, Model, Training
-from whyrec.models.bias import Bias
-from whyrec.models.caesar import Caesar
-from whyrec.models.caml import Caml, CamlC, CamlG, CamlR
 from whyrec.models.data import Dataset
 
-MODELS: dict[str, type[Model]] = {
-    "bias": Bias,
-    "caesar": Caesar,
-    "caml": Caml,
-    "caml-c": CamlC,
-    "caml-g": CamlG,
-    "caml-r": CamlR,
+MODELS = {
+    "grounded": "grounded:Grounded",
+    "caesar": "caesar:Caesar",
+    "caml": "caml:Caml",
+    "caml-c": "caml:CamlC",
+    "caml-g": "caml:CamlG",
+    "caml-r": "caml:CamlR",
+    "bias": "bias:Bias",
+    "pmf": "pmf:Pmf",
+    "nmf": "nmf:Nmf",
+    "svdpp": "svdpp:SvdPlusPlus",
+    "afm": "afm:Afm",
+    "nfm": "nfm:Nfm",
+    "ain": "ain:Ain",
+    "mpcn": "mpcn:Mpcn",
+    "narre": "narre:Narre",
+    "efm": "efm:Efm",
+    "rand": "lists:Rand",
+    "pop": "lists:Pop",
+    "item-pop": "lists:ItemPop",
+    "nrt": "nrt:Nrt",
+    "lexrank": "lexrank:LexRank",
+    "rlrec": "rlrec:RlRec",
+    "popular": "popular:Popular",
+    "ease": "ease:Ease",
 }
 
 
 def model_type(name: str) -> type[Model]:
     if name not in MODELS:
         raise unknown("model", name, MODELS)
-    return MODELS[name]
+    found: type[Model] = resolve_name(f"{__package__}.{MODELS[name]}")
+    return found
 
 
 def fit(name: str, config: Config, data: Dataset, training: Training) -> Model:

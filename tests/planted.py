@@ -34,6 +34,7 @@ def examples(users=150, items=20, seed=0):
                     "context": {"companion": companion, "month": random.choice(["May", "June"])},
                     "features": praised,
                     "praised": praised,
+                    "faulted": [],
                     **text(user, item),
                     "split": random.choices(["train", "validation", "test"], [8, 1, 1])[0],
                 }

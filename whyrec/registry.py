@@ -5,17 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
-from importlib.metadata import version as installed_version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
 
 import mlflow
-import pandas as pd
 from filelock import FileLock
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
-from mlflow.models import ModelSignature
-from mlflow.types.schema import Array, ColSpec, DataType, Schema
+from mlflow.models.model import ModelInfo
 
 from whyrec import serialise
 from whyrec.errors import WhyrecError
@@ -43,7 +40,7 @@ class Version:
         """The data that it was trained on."""
         tags = self.tags
         as_of, versions = date.fromisoformat(tags["as_of"]), json.loads(tags["delta_versions"])
-        return Snapshot(tags["snapshot"], as_of, versions, tags["features_code"])
+        return Snapshot(tags["snapshot"], as_of, versions, tags["features_code"], tags["content"])
 
 
 class Registry:
@@ -66,19 +63,8 @@ class Registry:
         with mlflow.start_run(experiment_id=self.experiment, run_name=name, tags=tags) as run:
             yield run.info.run_id
 
-    def register(self, name: str, model: Model, snapshot: Snapshot, **tags: str) -> Version:
-        """Store `model` in the active run, as the next version."""
-        with TemporaryDirectory() as scratch:
-            (folder := Path(scratch, "model")).mkdir()
-            serialise.save(name, model, folder)
-            logged = mlflow.pyfunc.log_model(
-                name=name,
-                loader_module=serialise.__name__,
-                data_path=str(folder),
-                signature=_signature(model),
-                input_example=pd.DataFrame([{"user_id": "a user", "item_id": "an item"}]),
-                pip_requirements=[f"whyrec=={installed_version('whyrec')}"],
-            )
+    def register(self, name: str, logged: ModelInfo, snapshot: Snapshot, **tags: str) -> Version:
+        """Make a logged model the next version."""
         tags |= _snapshot_tags(snapshot)
         if not self._registered(name):
             self.client.create_registered_model(self._name(name))
@@ -155,15 +141,5 @@ def _snapshot_tags(snapshot: Snapshot) -> dict[str, str]:
         "as_of": str(snapshot.as_of),
         "delta_versions": json.dumps(snapshot.versions),
         "features_code": snapshot.code,
+        "content": snapshot.content,
     }
-
-
-def _signature(model: Model) -> ModelSignature:
-    contexts = [ColSpec("string", name, required=False) for name in model.catalog.contexts]
-    inputs = [ColSpec("string", "user_id"), ColSpec("string", "item_id"), *contexts]
-    outputs = [
-        ColSpec("double", "predicted", required=False),
-        ColSpec(Array(DataType.string), "features", required=False),
-        ColSpec("string", "explanation", required=False),
-    ]
-    return ModelSignature(Schema([*inputs]), Schema([*outputs]))

@@ -52,7 +52,7 @@ def load(folder: Path) -> Model:
     if description["format"] > FORMAT:
         raise WhyrecError("This model was saved by a later whyrec. Upgrade whyrec to load it.")
     name, catalog = description["name"], json.loads((folder / "catalog.json").read_text())
-    catalog |= {key: Ids(catalog[key]) for key in ("users", "items", "features")}
+    catalog |= {key: Ids(catalog[key]) for key in ("users", "items", "features", "sentences")}
     catalog["contexts"] = {category: Ids(names) for category, names in catalog["contexts"].items()}
     vocabulary = catalog["vocabulary"]
     catalog["vocabulary"] = Vocabulary(**vocabulary | {"tokens": Ids(vocabulary["tokens"])})

@@ -17,7 +17,11 @@ INPUT_COLUMNS = (
     *("review_id", "user_id", "item_id", "rating", "title", "text", "reviewed_at", "stayed_at"),
     *("companion", "name", "city", "categories", "is_open"),
 )
-PAPER_PRESET = {"preset": "paper", "features": {"weighting": "paper", "cover_train": True}}
+PAPER_PRESET = {
+    "preset": "paper",
+    "features": {"weighting": "paper", "cover_train": True},
+    "compare": {"splits": 5},
+}
 
 
 class Section(BaseModel):
@@ -99,6 +103,8 @@ class VocabularySettings(Section):
 class FeatureSettings(Section):
     seed: int = Field(0, ge=0, lt=2**31)
     """Seeds the split."""
+    split: Literal["hash", "time"] = "hash"
+    """`time` holds out the latest fifth of the reviews. It is for `compare`, not for each night."""
     k_core: int = Field(1, ge=1)
     """Keep only users and items with this many examples."""
     cover_train: bool = False
@@ -128,6 +134,42 @@ class TrainSettings(Section):
 class ScoreSettings(Section):
     k: int = Field(10, ge=1, le=1000)
     """Recommendations stored for each user."""
+    exclude: tuple[str, ...] = ()
+    """Ids of items that are never recommended."""
+
+
+class PromoteSettings(Section):
+    automatic: bool = True
+    """Off, `promote` gives its verdict and leaves the `champion` alias to a person."""
+
+
+class CompareSettings(Section):
+    splits: int = Field(1, ge=1, le=100)
+    """How many seeded splits."""
+    trials: int = Field(10, ge=1)
+    """Settings tried for each model on each split, its own first."""
+    seconds: float | None = Field(None, gt=0)
+    """Start no further trial of a model on a split once its trials have taken this long."""
+    within_destination: bool = False
+    """Rank only the items of a held-out review's destination."""
+
+
+class TidySettings(Section):
+    keep_days: int = Field(30, ge=0)
+    """Snapshots and predictions older than this go, unless an aliased version has them."""
+    vacuum_hours: int = Field(168, ge=0)
+    """Replaced files stay this long, for time travel and for readers that are still at work."""
+
+
+class AirflowSettings(Section):
+    train_queue: str = "gpu"
+    """The queue of training tasks. An executor without queues ignores it."""
+    train_pool: str = "gpu"
+    """The pool of training tasks."""
+    on_failure: str | None = None
+    """A function to call with a failed task's context, as `package.module.function`."""
+    tidy_schedule: str = "0 12 * * 0"
+    """When the weekly DAG runs, as a cron expression in UTC."""
 
 
 class Settings(Section):
@@ -151,7 +193,11 @@ class Settings(Section):
     ingest: IngestSettings = IngestSettings()
     features: FeatureSettings = FeatureSettings()
     train: TrainSettings = TrainSettings()
+    promote: PromoteSettings = PromoteSettings()
     score: ScoreSettings = ScoreSettings()
+    compare: CompareSettings = CompareSettings()
+    tidy: TidySettings = TidySettings()
+    airflow: AirflowSettings = AirflowSettings()
     model: dict[str, dict[str, Any]] = {}
     """Each model's own settings, by its name."""
 

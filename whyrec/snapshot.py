@@ -1,6 +1,7 @@
 """A snapshot is the training data for one cutoff and one choice of feature settings."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -20,15 +21,24 @@ class Snapshot:
     """The Delta version of each table that it was made from or written to."""
     code: str
     """A digest of the code that made it."""
+    content: str
+    """A digest of its reviews, settings and code, but not of its cutoff."""
+
+    @classmethod
+    def all(cls, warehouse: Warehouse) -> Iterator[Self]:
+        """`examples` is written last, so the note on its commit marks a whole snapshot."""
+        passed: set[str] = set()
+        for version, note in warehouse.notes(EXAMPLES):
+            passed.update(note.get("withdrawn", ()))
+            if "name" in note and note["name"] not in passed:
+                passed.add(note["name"])
+                versions = {**note["versions"], EXAMPLES.name: version}
+                as_of = date.fromisoformat(note["as_of"])
+                yield cls(note["name"], as_of, versions, note["code"], note["content"])
 
     @classmethod
     def find(cls, warehouse: Warehouse, name: str) -> Self | None:
-        """`examples` is written last, so the note on its commit marks a whole snapshot."""
-        for version, note in warehouse.notes(EXAMPLES):
-            if note["name"] == name:
-                versions = {**note["versions"], EXAMPLES.name: version}
-                return cls(name, date.fromisoformat(note["as_of"]), versions, note["code"])
-        return None
+        return next((each for each in cls.all(warehouse) if each.name == name), None)
 
     @classmethod
     def require(cls, settings: Settings, as_of: date) -> Self:

@@ -159,8 +159,9 @@ _OBSERVED = (
     RATING,
     REVIEWED_AT,
     Column("context", pa.map_(TEXT, TEXT), "The review's contexts and its item's destination."),
-    Column("features", pa.list_(TEXT), "The distinct features that the review mentions."),
+    Column("features", pa.list_(TEXT), "The distinct features that it mentions, names apart."),
     Column("praised", pa.list_(TEXT), "The feature of each of its positive mentions."),
+    Column("faulted", pa.list_(TEXT), "The feature of each of its negative mentions."),
     Column("opening", pa.list_(INT), "The ids of its first 30 tokens."),
     Column("concepts", pa.list_(INT), "The ids of its first 30 distinct concepts."),
 )
@@ -254,30 +255,31 @@ PREDICTIONS = Table(
     ),
 )
 
-CLAIM = pa.struct(
-    {
-        "feature": TEXT,
-        "polarity": INT,
-        "agreeing": LONG,
-        "mentioning": LONG,
-        "evidence": pa.list_(QUOTE),
-    }
+CLAIM = pa.struct({"feature": TEXT, "polarity": INT, "agreeing": LONG, "mentioning": LONG})
+PROFILE = (
+    ITEM_ID,
+    Column("name", TEXT, "Null where no dump names the item.", nullable=True),
+    Column("categories", pa.list_(TEXT), "The publisher's categories.", nullable=True),
+    Column("destination", TEXT, "Where it is.", nullable=True),
+    Column("is_open", BOOL, "False for a business that is known to be closed."),
+    Column("reviews", LONG, "Its reviews before the cutoff.", between=(1, None)),
+    Column("mean_rating", FLOAT, "Their mean stars.", between=(1, 5)),
+    Column("claims", pa.list_(CLAIM), "The features that they agree on, most agreed first."),
+)
+
+SNAPSHOT_PROFILES = Table(
+    "snapshot_profiles",
+    "One row for each of a snapshot's items: the counts that a version carries, and no quotes.",
+    key=("snapshot", "item_id"),
+    partition=("snapshot",),
+    columns=(SNAPSHOT, AS_OF, *PROFILE),
 )
 
 ITEM_PROFILES = Table(
     "item_profiles",
     "One row for each reviewed item: all that a served explanation may say of it.",
     key=("item_id",),
-    columns=(
-        AS_OF,
-        ITEM_ID,
-        Column("name", TEXT, "Null where no dump names the item.", nullable=True),
-        Column("destination", TEXT, "Where it is.", nullable=True),
-        Column("is_open", BOOL, "False for a business that is known to be closed."),
-        Column("reviews", LONG, "Its reviews before the cutoff.", between=(1, None)),
-        Column("mean_rating", FLOAT, "Their mean stars.", between=(1, 5)),
-        Column("claims", pa.list_(CLAIM), "The features that they agree on, most agreed first."),
-    ),
+    columns=(AS_OF, *PROFILE, Column("evidence", pa.list_(QUOTE), "Sentences for the claims.")),
 )
 
 RECOMMENDATIONS = Table(
@@ -291,7 +293,8 @@ RECOMMENDATIONS = Table(
         Column("rank", INT, "From 1, the best first.", between=(1, None)),
         ITEM_ID,
         Column("item_name", TEXT, "Null where no dump names the item.", nullable=True),
-        Column("score", FLOAT, "What the list is sorted by: the predicted stars.", between=(1, 5)),
+        Column("score", FLOAT, "What the list is sorted by, on the model's own scale."),
+        Column("predicted", FLOAT, "The predicted stars.", nullable=True, between=(1, 5)),
         Column("explanation", TEXT, "Why, in words that the evidence supports."),
         Column("evidence", pa.list_(QUOTE), "The sentences behind the explanation's claims."),
         Column("is_generated", BOOL, "Whether it opens with a sentence that the model wrote."),

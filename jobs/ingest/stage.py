@@ -15,6 +15,7 @@ from whyrec.jobs.ingest.changes import Changes, from_files
 from whyrec.jobs.ingest.ledger import Entry, FileReport, Ledger
 from whyrec.jobs.sources import inputs, rows
 from whyrec.jobs.store import Store
+from whyrec.locks import lock
 from whyrec.tables import ITEM_FORMS, ITEMS, REJECTS, REVIEWS
 
 
@@ -38,7 +39,7 @@ def remove(store: Store, paths: Sequence[str]) -> list[FileReport]:
 @contextmanager
 def _turn(store: Store) -> Iterator[Ledger]:
     """Runs in one workspace take turns: two at once would both append the same new review."""
-    with store.lock("ingest"):
+    with lock(store.settings, "ingest"):
         yield Ledger(store.warehouse, store.settings.ingest)
 
 

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor
 
-from whyrec.jobs.serving.wording import GENERIC, Claim
+from whyrec.jobs.serving.wording import Claim
 from whyrec.jobs.text.features import normalise
 from whyrec.jobs.text.mentions import Mention, find_mentions
 from whyrec.jobs.text.sentences import tokens
 from whyrec.models.data import Vocabulary
+from whyrec.models.generic import GENERIC
 from whyrec.models.text import FIRST_CONCEPT
 
 LIKED, LOVED = 3.5, 4.0

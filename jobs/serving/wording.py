@@ -12,12 +12,6 @@ OCCASIONS = {
     ("companion", "solo"): "for travelling alone",
 }
 PREPOSITIONS = {"destination": "for a trip to", "month": "in", "day_of_week": "on a"}
-GENERIC = {
-    *("amazon", "buy", "choice", "deal", "device", "experience", "hotel", "item", "joint", "meal"),
-    *("city", "night", "one", "option", "overall", "place", "product", "property", "purchase"),
-    *("restaurant", "spot", "stay", "stuff", "time", "trip", "unit", "use", "visit", "work"),
-}
-"""Features that stand for the item itself, and so explain nothing."""
 
 
 @dataclass(frozen=True)

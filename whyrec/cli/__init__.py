@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from whyrec.cli import asking, running
+from whyrec.cli import asking, comparing, promoting, running, scheduling, upkeep
 from whyrec.errors import EXIT_CODE, WhyrecError
 
 
@@ -21,7 +21,10 @@ class Whyrec(click.Group):
         return list(self.commands)
 
 
-@click.group(cls=Whyrec, commands=[*running.COMMANDS, *asking.COMMANDS])
+GROUPS = (running, asking, comparing, promoting, upkeep, scheduling)
+
+
+@click.group(cls=Whyrec, commands=[command for group in GROUPS for command in group.COMMANDS])
 @click.version_option(package_name="whyrec")
 def main() -> None:
     """Turn raw review dumps into recommendations that say why.

@@ -1,0 +1,5 @@
+"""The command that compares models."""
+
+import click
+
+COMMANDS: list[click.Command] = []

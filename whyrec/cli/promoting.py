@@ -1,0 +1,5 @@
+"""The commands for people who look after champions."""
+
+import click
+
+COMMANDS: list[click.Command] = []

@@ -1,0 +1,5 @@
+"""The commands that take data out of the warehouse."""
+
+import click
+
+COMMANDS: list[click.Command] = []
