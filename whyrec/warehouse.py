@@ -32,6 +32,10 @@ class Warehouse:
     def exists(self, table: Table) -> bool:
         return DeltaTable.is_deltatable(self.location(table))
 
+    def open(self, table: Table, version: int | None = None) -> DeltaTable:
+        """`table`, which must exist, as it is now or as it was at `version`."""
+        return DeltaTable(self.location(table), version=version)
+
     def create(self, table: Table) -> str:
         """Create `table`, empty, unless it exists. Returns its location."""
         if not self.exists(table):
@@ -51,11 +55,11 @@ class Warehouse:
 
     def version(self, table: Table) -> int:
         """The latest commit; 0, as when just created, for a table that does not exist."""
-        return self._open(table).version() if self.exists(table) else 0
+        return self.open(table).version() if self.exists(table) else 0
 
     def notes(self, table: Table) -> Iterator[tuple[int, dict[str, Any]]]:
         """The version and note of each commit that carries one, the latest first."""
-        for commit in self._open(table).history() if self.exists(table) else ():
+        for commit in self.open(table).history() if self.exists(table) else ():
             if note := json.loads(commit.get("userMetadata", "{}")):
                 yield commit["version"], note
 
@@ -73,11 +77,18 @@ class Warehouse:
             return schema.empty_table()
         selected = ", ".join(f'"{name}"' for name in schema.names)
         query = f"SELECT {selected} FROM t WHERE {_condition(among)}"
-        rows = QueryBuilder().register("t", self._open(table, version)).execute(query)
+        rows = QueryBuilder().register("t", self.open(table, version)).execute(query)
         return pa.table(rows.read_all()).cast(schema)
 
     def append(self, table: Table, rows: pa.Table) -> None:
-        write_deltalake(self.create(table), rows, mode="append")
+        self.create(table)
+        write_deltalake(self.open(table), rows, mode="append")
+
+    def overwrite(self, table: Table, rows: pa.Table, **scope: str) -> None:
+        """Replace the table, or only its rows with the values in `scope`, in one commit."""
+        self.create(table)
+        replaced = _condition({name: [value] for name, value in scope.items()}) if scope else None
+        write_deltalake(self.open(table), rows, mode="overwrite", predicate=replaced)
 
     def query(self, sql: str) -> pa.Table:
         """Run a read-only query over the dataset's tables, by name."""
@@ -85,14 +96,11 @@ class Warehouse:
             raise WhyrecError(f"Only a query may be run, such as SELECT, not {sql[:40]!r}.")
         builder = QueryBuilder()
         for table in filter(self.exists, TABLES.values()):
-            builder.register(table.name, self._open(table))
+            builder.register(table.name, self.open(table))
         try:
             return pa.table(builder.execute(sql).read_all())
         except Exception as error:  # delta-rs has no class for an error during execution
             raise WhyrecError(str(error)) from None
-
-    def _open(self, table: Table, version: int | None = None) -> DeltaTable:
-        return DeltaTable(self.location(table), version=version)
 
 
 def _condition(among: Mapping[str, Sequence[str]]) -> str:

@@ -9,7 +9,6 @@ from importlib.metadata import version
 from typing import Self
 
 import pyarrow as pa
-from deltalake import write_deltalake
 
 from whyrec.errors import WhyrecError
 from whyrec.expectations.feeds import History, drift
@@ -132,7 +131,7 @@ class Ledger:
             self.entries.pop(path, None)
         rows = pa.Table.from_pylist(list(map(asdict, self.entries.values())), FILES.schema)
         validate(FILES, rows.to_pandas())
-        write_deltalake(self._warehouse.create(FILES), rows, mode="overwrite")
+        self._warehouse.overwrite(FILES, rows)
 
     def check_freshness(self) -> None:
         """Days count, not runs: a retry, or a run by hand, is not another quiet night."""
