@@ -1,24 +1,28 @@
 """A dataset's runs and registered models in MLflow."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self
+from typing import Self, TypeVar
 
 import mlflow
 from filelock import FileLock
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.models.model import ModelInfo
+from mlflow.store.entities import PagedList
 
 from whyrec import serialise
 from whyrec.errors import WhyrecError
 from whyrec.models.base import Model
 from whyrec.settings import Settings
 from whyrec.snapshot import Snapshot
+
+Entity = TypeVar("Entity")
 
 
 @dataclass(frozen=True)
@@ -30,10 +34,21 @@ class Version:
     run_id: str
     source: str
     tags: dict[str, str]
+    aliases: tuple[str, ...]
+    created_at: datetime
 
     @classmethod
-    def of(cls, model: str, stored: ModelVersion) -> Self:
-        return cls(model, int(stored.version), str(stored.run_id), str(stored.source), stored.tags)
+    def of(cls, model: str, stored: ModelVersion, aliases: Mapping[str, str | int]) -> Self:
+        number = int(stored.version)
+        own = tuple(alias for alias in sorted(aliases) if int(aliases[alias]) == number)
+        created_at = datetime.fromtimestamp(stored.creation_timestamp / 1000, UTC)
+        run_id, source = str(stored.run_id), str(stored.source)
+        return cls(model, number, run_id, source, stored.tags, own, created_at)
+
+    @property
+    def is_erased(self) -> bool:
+        """Whether it was trained on a user who has since been forgotten."""
+        return self.tags.get("erased") == "true"
 
     @property
     def snapshot(self) -> Snapshot:
@@ -67,20 +82,39 @@ class Registry:
         """Make a logged model the next version."""
         tags |= _snapshot_tags(snapshot)
         if not self._registered(name):
-            self.client.create_registered_model(self._name(name))
+            self.client.create_registered_model(self._name(name), {"dataset": self.dataset})
         stored = self.client.create_model_version(
             self._name(name), logged.model_uri, logged.run_id, tags, model_id=logged.model_id
         )
-        return Version.of(name, stored)
+        return Version.of(name, stored, {})
 
     def latest(self, model: str, snapshot: str) -> Version | None:
         """The newest version that was trained on a snapshot."""
         return self._newest(model, f"tags.snapshot = '{snapshot}'")
 
-    def champion(self, model: str) -> Version | None:
-        if (found := self._registered(model)) and (number := found.aliases.get("champion")):
-            return Version.of(model, self.client.get_model_version(self._name(model), number))
+    def models(self) -> list[str]:
+        """The dataset's models that have been registered."""
+        found = _pages(self.client.search_registered_models, f"tags.dataset = '{self.dataset}'")
+        return sorted(each.name.removeprefix(self._name("")) for each in found)
+
+    def versions(self, model: str | None = None) -> list[Version]:
+        """The versions of a model, or of all the dataset's models, the oldest first."""
+        if model is None:
+            return [version for each in self.models() for version in self.versions(each)]
+        if not (registered := self._registered(model)):
+            return []
+        condition, order = f"name = '{registered.name}'", ["version_number ASC"]
+        found = _pages(partial(self.client.search_model_versions, order_by=order), condition)
+        return [Version.of(model, each, registered.aliases) for each in found]
+
+    def aliased(self, model: str, alias: str) -> Version | None:
+        if (found := self._registered(model)) and (number := found.aliases.get(alias)):
+            stored = self.client.get_model_version(found.name, number)
+            return Version.of(model, stored, found.aliases)
         return None
+
+    def champion(self, model: str) -> Version | None:
+        return self.aliased(model, "champion")
 
     def require_champion(self, model: str) -> Version:
         if champion := self.champion(model):
@@ -106,10 +140,14 @@ class Registry:
     def metrics(self, version: Version) -> dict[str, float]:
         return dict(self.client.get_run(version.run_id).data.metrics)
 
+    def download(self, version: Version, folder: Path) -> Path:
+        """Copy a version into `folder`. Returns the folder there that `serialise.load` reads."""
+        copy = mlflow.artifacts.download_artifacts(version.source, dst_path=str(folder))
+        return Path(copy, "data/model")
+
     def load(self, version: Version) -> Model:
         with TemporaryDirectory() as scratch:
-            folder = mlflow.artifacts.download_artifacts(version.source, dst_path=scratch)
-            return serialise.load(Path(folder, "data/model"))
+            return serialise.load(self.download(version, Path(scratch)))
 
     def _name(self, model: str) -> str:
         return f"{self.dataset}-{model}"
@@ -120,7 +158,7 @@ class Registry:
             max_results=1,
             order_by=["version_number DESC"],
         )
-        return Version.of(model, found[0]) if found else None
+        return Version.of(model, found[0], {}) if found else None
 
     def _registered(self, model: str) -> RegisteredModel | None:
         found = self.client.search_registered_models(f"name = '{self._name(model)}'")
@@ -133,6 +171,14 @@ class Registry:
         is_served = (settings.tracking_uri or "").startswith("http")
         artifacts = None if is_served else (settings.home / "artifacts" / self.dataset).as_uri()
         return self.client.create_experiment(self.dataset, artifacts)
+
+
+def _pages(search: Callable[..., PagedList[Entity]], condition: str) -> Iterator[Entity]:
+    page = search(condition)
+    yield from page
+    while page.token:
+        page = search(condition, page_token=page.token)
+        yield from page
 
 
 def _snapshot_tags(snapshot: Snapshot) -> dict[str, str]:
