@@ -9,19 +9,26 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from whyrec import tables
+from whyrec.dates import today
 from whyrec.jobs.examples import current_reviews
 from whyrec.jobs.extract import require_extracted
-from whyrec.jobs.profiles import item_profiles
+from whyrec.jobs.features import INPUTS, input_versions
+from whyrec.jobs.profiles import item_profiles, with_evidence
 from whyrec.jobs.promote import object_to_cutoff
-from whyrec.jobs.recommend import open_recommender
-from whyrec.jobs.serving.recommender import Recommender
+from whyrec.jobs.recommend import local_copy
+from whyrec.jobs.serving.requests import HISTORY
+from whyrec.jobs.serving.served import Served, last_scoring, serve
 from whyrec.jobs.store import Store, materialise, spark_schema
 from whyrec.locks import lock
 from whyrec.registry import Registry
 from whyrec.snapshot import code_digest
+from whyrec.warehouse import Warehouse
 
-INPUTS = (tables.REVIEWS, tables.ITEMS, tables.DOCUMENTS, tables.MENTIONS)
-USERS_PER_BLOCK = 1000
+CODE = [
+    *(f"jobs/{name}.py" for name in ("examples", "names", "profiles", "score")),
+    "jobs/serving/*.py",
+]
+ROWS_A_CALL = 40_000
 
 
 def score(store: Store, name: str, as_of: date) -> dict[str, Any]:
@@ -30,52 +37,73 @@ def score(store: Store, name: str, as_of: date) -> dict[str, Any]:
         return _score(store, name, as_of)
 
 
+def rescore(store: Store, name: str) -> dict[str, Any]:
+    """Serve the champion at the cutoff that is being served."""
+    with lock(store.settings, "score"):
+        trained = Registry(store.settings).require_champion(name).snapshot.as_of
+        return _score(store, name, max(trained, served_cutoff(store.warehouse) or today()))
+
+
+def served_cutoff(warehouse: Warehouse) -> date | None:
+    profiled = _last_profiling(warehouse)
+    return date.fromisoformat(profiled["as_of"]) if profiled else None
+
+
+def _last_profiling(warehouse: Warehouse) -> dict[str, Any] | None:
+    return next(
+        (note for _, note in warehouse.notes(tables.ITEM_PROFILES) if "as_of" in note), None
+    )
+
+
 def _score(store: Store, name: str, as_of: date) -> dict[str, Any]:
-    registry, warehouse, k = Registry(store.settings), store.warehouse, store.settings.score.k
-    champion = registry.require_champion(name)
-    _, profiled = next(warehouse.notes(tables.ITEM_PROFILES), (0, {"as_of": str(date.min)}))
-    served = max(champion.snapshot.as_of, date.fromisoformat(profiled["as_of"]))
+    settings, warehouse = store.settings, store.warehouse
+    champion = Registry(settings).require_champion(name)
     outcome = {"model": name, "version": champion.number}
-    if objection := object_to_cutoff(as_of, served):
+    latest = max(champion.snapshot.as_of, served_cutoff(warehouse) or date.min)
+    if objection := object_to_cutoff(as_of, latest):
         return {**outcome, "status": f"left as it was. {objection}"}
 
-    versions = {table.name: warehouse.version(table) for table in INPUTS}
-    code = code_digest("jobs/examples.py", "jobs/names.py", "jobs/score.py", "jobs/serving/*.py")
-    source = {"as_of": str(as_of), "versions": versions, "code": code}
-    note = {**source, **outcome, "run_id": champion.run_id, "k": k}
-    scored = (held for _, held in warehouse.notes(tables.RECOMMENDATIONS) if held["model"] == name)
-    if next(scored, None) == note:
+    versions = input_versions(store)
+    basis = {"as_of": str(as_of), "versions": versions, "code": code_digest(*CODE)}
+    origin = {"run_id": champion.run_id, "source": champion.source}
+    note = basis | outcome | origin | settings.score.model_dump(mode="json")
+    if last_scoring(warehouse, name) == note:
         return {**outcome, "status": "up to date"}
 
+    model = local_copy(settings, name, **origin)
     reviews, items, documents, mentions = (store.read(t, versions[t.name]) for t in INPUTS)
     require_extracted(reviews, documents)
     current = materialise(current_reviews(reviews, items, as_of))
-    if profiled != source:
-        profiles = item_profiles(current, items, mentions).withColumn("as_of", F.lit(as_of))
-        store.check(tables.ITEM_PROFILES, profiles).replace(source)
-    rows = recommendations(current, open_recommender(registry, champion, warehouse, {}), k)
-    checked = store.check(tables.RECOMMENDATIONS, rows)
+    if _last_profiling(warehouse) != basis:
+        profiles = materialise(item_profiles(current, items, mentions))
+        quoted = with_evidence(profiles, current, mentions).withColumn("as_of", F.lit(as_of))
+        store.check(tables.ITEM_PROFILES, quoted).replace(basis)
+    served = serve(warehouse, model, name, champion.number, settings.score.exclude)
+    checked = store.check(
+        tables.RECOMMENDATIONS, recommendations(current, served, settings.score.k)
+    )
     checked.replace(note, model=name)
     return {**outcome, "status": "scored", **_summary(checked.rows)}
 
 
-def recommendations(reviews: DataFrame, recommender: Recommender, k: int) -> DataFrame:
+def recommendations(reviews: DataFrame, served: Served, k: int) -> DataFrame:
     """Each user's list, computed in blocks of users so that users x items is never held."""
     context = reviews.sparkSession.sparkContext
-    shared = context.broadcast(recommender)
+    shared, size = context.broadcast(served), ROWS_A_CALL // k
 
     def recommend(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
-            for start in range(0, len(batch), USERS_PER_BLOCK):
-                users = batch.slice(start, USERS_PER_BLOCK).to_pydict()
-                reviewed = dict(zip(users["user_id"], users["reviewed"], strict=True))
-                yield from shared.value.recommend(reviewed, k).to_batches()
+            for start in range(0, len(batch), size):
+                users, reviewed = batch.slice(start, size).columns
+                history = pa.Table.from_struct_array(reviewed.flatten()).cast(HISTORY)
+                lists = shared.value.recommender.recommend(users.to_pylist(), history, k)
+                yield from shared.value.rows(lists).to_batches()
 
     return (
         reviews.where(F.col("user_id").isNotNull())
         .repartition(context.defaultParallelism, "user_id")
         .groupBy("user_id")
-        .agg(F.collect_set("item_id").alias("reviewed"))
+        .agg(F.collect_list(F.struct(*HISTORY.names)))
         .mapInArrow(recommend, spark_schema(tables.RECOMMENDATIONS))
     )
 

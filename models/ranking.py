@@ -88,13 +88,12 @@ class Ranker:
 
 def best(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """The rows and places of each row's top k finite scores, in order. Earlier places win ties."""
-    least = scores.topk(min(k, scores.shape[1])).values[:, -1:]
-    is_above, is_tied = scores > least, (scores == least) & scores.isfinite()
-    room = k - is_above.sum(1, keepdim=True)
-    row, place = (is_above | is_tied & (is_tied.cumsum(1) <= room)).nonzero(as_tuple=True)
-    order = scores[row, place].argsort(descending=True, stable=True)
-    order = order[row[order].argsort(stable=True)]
-    return row[order], place[order]
+    top, places = scores.topk(min(k + 1, scores.shape[1]))
+    # topk breaks ties as it likes, so the few rows that have any are sorted whole.
+    tied = ((top[:, 1:] == top[:, :-1]) & top[:, 1:].isfinite()).any(1)
+    places[tied] = scores[tied].argsort(dim=1, descending=True, stable=True)[:, : k + 1]
+    row, rank = top[:, :k].isfinite().nonzero(as_tuple=True)
+    return row, places[row, rank]
 
 
 def _queries(model: Model, items: pa.Table, context: Mapping[str, str]) -> Queries:

@@ -1,6 +1,6 @@
 import pytest
 
-from whyrec.jobs.serving.profiles import item_profiles
+from whyrec.jobs.profiles import item_profiles, with_evidence
 from whyrec.jobs.serving.wording import Claim, explain, occasion
 
 # For each feature, the polarities of its mentions in each of the item's reviews.
@@ -25,16 +25,17 @@ def test_a_claim_needs_three_reviews_and_two_thirds_of_them(spark):
         for polarity in polarities
     ] + [(f"after the cutoff {n}", "wifi", "wifi", -1, "") for n in range(9)]
 
-    profiles = item_profiles(
-        spark.createDataFrame(
-            [*reviews, ("s", "j", 3.0, {})], ["review_id", "item_id", "rating", "context"]
-        ),
-        spark.createDataFrame(
-            [("i", "The Lenox, with Parking", "Oslo", None), ("j", "Shut", None, False)],
-            ["item_id", "name", "city", "is_open"],
-        ),
-        spark.createDataFrame(mentions, ["review_id", "phrase", "feature", "polarity", "sentence"]),
+    reviews = spark.createDataFrame(
+        [*reviews, ("s", "j", 3.0, {})], ["review_id", "item_id", "rating", "context"]
     )
+    items = spark.createDataFrame(
+        [("i", "The Lenox, with Parking", "Oslo", None), ("j", "Shut", None, False)],
+        ["item_id", "name", "city", "is_open"],
+    )
+    columns = ["review_id", "phrase", "feature", "polarity", "sentence"]
+    mentions = spark.createDataFrame(mentions, columns)
+
+    profiles = with_evidence(item_profiles(reviews, items, mentions), reviews, mentions)
 
     rich, bare = profiles.orderBy("item_id").collect()
     assert (rich.reviews, rich.mean_rating, rich.destination, rich.is_open) == (
@@ -44,16 +45,15 @@ def test_a_claim_needs_three_reviews_and_two_thirds_of_them(spark):
         True,
     )
     assert [claim[:4] for claim in rich.claims] == [("wifi", 1, 4, 6), ("parking", -1, 3, 4)]
-    assert [tuple(quote) for quote in rich.claims[1].evidence] == [
+    assert [tuple(quote) for quote in rich.evidence if quote.polarity < 0] == [
         (f"r{n}", "parking", -1, f"parking {n} -1") for n in range(3)
     ]
-    assert (bare.claims, bare.destination, bare.is_open) == ([], None, False)
+    assert len(rich.evidence) == 6
+    assert (bare.claims, bare.evidence, bare.destination, bare.is_open) == ([], [], None, False)
 
 
-WIFI, DESK, STAFF = (
-    Claim(f, 1, n, n + 2, []) for f, n in [("wifi", 41), ("desk", 8), ("staff", 9)]
-)
-PARKING = Claim("parking", -1, 12, 17, [])
+WIFI, DESK, STAFF = (Claim(f, 1, n, n + 2) for f, n in [("wifi", 41), ("desk", 8), ("staff", 9)])
+PARKING = Claim("parking", -1, 12, 17)
 
 
 @pytest.mark.parametrize(

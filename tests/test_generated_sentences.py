@@ -8,7 +8,7 @@ from whyrec.models.text import RESERVED
 CONCEPTS = ["brunch", "pizzas", "crust", "thin crust"]
 TOKENS = Ids([*RESERVED, *CONCEPTS, "service", "philly", "not", "great"])
 VOCABULARY = Vocabulary(TOKENS, len(CONCEPTS), {"philly": "Philly", "i": "I"})
-PRAISE = [Claim(feature, 1, 5, 6, []) for feature in ("service", "pizza", "thin crust")]
+PRAISE = [Claim(feature, 1, 5, 6) for feature in ("service", "pizza", "thin crust")]
 
 
 @pytest.mark.parametrize(

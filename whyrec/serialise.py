@@ -1,4 +1,4 @@
-"""A model as a folder of JSON and safetensors, which MLflow can also load as a pyfunc."""
+"""A model as a folder of JSON and safetensors."""
 
 import json
 from collections.abc import Mapping
@@ -6,7 +6,6 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import pyarrow as pa
 from pydantic import TypeAdapter, ValidationError
 from safetensors.torch import load_model, save_model
@@ -14,7 +13,6 @@ from safetensors.torch import load_model, save_model
 from whyrec.errors import WhyrecError, unknown
 from whyrec.models.base import Config, Model
 from whyrec.models.data import Catalog, Ids, Vocabulary
-from whyrec.models.prediction import predict
 from whyrec.models.zoo import model_type
 
 FORMAT = 1
@@ -59,23 +57,3 @@ def load(folder: Path) -> Model:
     model = model_type(name)(parse_config(name, description["config"]), Catalog(**catalog))
     load_model(model, folder / "weights.safetensors")
     return model.eval()
-
-
-class _Pyfunc:
-    """Takes `user_id`, `item_id` and a column for any context category; gives raw outputs."""
-
-    def __init__(self, model: Model) -> None:
-        self.model = model
-
-    def predict(self, model_input: pd.DataFrame) -> pd.DataFrame:
-        categories = self.model.catalog.contexts.keys() & set(model_input.columns)
-        rows = [
-            {**row, "context": {category: row[category] for category in categories}}
-            for row in pa.Table.from_pandas(model_input.astype("string")).to_pylist()
-        ]
-        return predict(self.model, pa.Table.from_pylist(rows, REQUEST)).to_pandas()
-
-
-def _load_pyfunc(data_path: str) -> _Pyfunc:
-    """MLflow's entry point."""
-    return _Pyfunc(load(Path(data_path)))

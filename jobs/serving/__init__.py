@@ -1,1 +1,1 @@
-"""From a champion to ranked items with reasons. Only `profiles` needs Spark."""
+"""From a model to ranked items with reasons. Nothing here needs Spark."""

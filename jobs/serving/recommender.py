@@ -1,109 +1,118 @@
-"""Ranks items for users. `score` runs it in Spark's workers, and `recommend` with no JVM."""
+"""Ranks and explains. `score`, `recommend` and a registered version all answer through this."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import torch
+from torch import Tensor
 
-from whyrec.errors import WhyrecError, unknown
-from whyrec.jobs.serving.reasons import Reasons
-from whyrec.models.base import STARS, Rates
-from whyrec.models.data import Queries
-from whyrec.registry import Version
-from whyrec.tables import ITEM_PROFILES, RECOMMENDATIONS
-from whyrec.warehouse import Warehouse
+from whyrec.jobs.serving.reasons import LookUp, Reasons
+from whyrec.jobs.serving.requests import HISTORY, latest, resolve_context
+from whyrec.jobs.serving.wording import FOR_ANYONE
+from whyrec.models.base import Model, Rates
+from whyrec.models.data import Ids, Queries
+from whyrec.models.ranking import SHORTLIST, Ranker, best
 
-MIN_SHORTLIST = 30
-"""A model that only rates re-ranks this many, or 3k, of the items that a new user would get."""
+MIN_HISTORY = 2
+"""One review says too little of a user's taste to rank by."""
+OFFERS_KEPT = 32
+VISITOR = ""
 
 
 class Recommender:
-    """A champion with the current item profiles, for one request context."""
+    """A model with the profiles of the items. It holds counts, and no quotes."""
 
     def __init__(
-        self, model: Rates, version: Version, warehouse: Warehouse, context: Mapping[str, str]
+        self,
+        model: Model,
+        profiles: pa.Table,
+        exclude: Collection[str] = (),
+        look_up: LookUp | None = None,
     ) -> None:
-        profiles = warehouse.version(ITEM_PROFILES)
-        columns = ["item_id", "name", "destination", "is_open", "as_of"]
-        items = warehouse.read(ITEM_PROFILES, columns, version=profiles).sort_by("item_id")
-        if not len(items):
-            raise WhyrecError("Nothing has been scored yet. Run `whyrec score` first.")
-        self.model, self.reasons = model, Reasons(model, warehouse, profiles)
-        self.as_of = items["as_of"][0].as_py()
-        self.labels = {"model": version.model, "model_version": version.number, "as_of": self.as_of}
-        self.context = _resolve(context, _known_contexts(model, items))
-        self.items, self.queries = self._candidates(items)
-        self.item_ids: list[str] = self.items["item_id"].to_pylist()
+        profiles = profiles.sort_by([("reviews", "descending"), ("item_id", "ascending")])
+        self.model, self.reasons = model, Reasons(model, profiles, look_up)
+        self.items = profiles.select(["item_id", "name", "destination", "is_open"])
+        self.excluded = pa.array(exclude, pa.string())
+        self.contexts = {name: ids.names for name, ids in model.catalog.contexts.items()}
+        if destinations := pc.unique(profiles["destination"]).drop_null().to_pylist():
+            self.contexts["destination"] = destinations
+        self._offers: dict[object, tuple[pa.Table, Ranker]] = {}
 
-    def recommend(self, reviewed: Mapping[str, Collection[str]], k: int) -> pa.Table:
-        """Rows of `recommendations` for each user, leaving out the items that they reviewed."""
-        users = list(reviewed)
-        shortlists = [self._shortlist(set(reviewed[user]), k) for user in users]
-        sizes = torch.tensor(list(map(len, shortlists)), dtype=torch.long)
-        owner = torch.arange(len(users)).repeat_interleave(sizes)
-        place = torch.tensor([each for row in shortlists for each in row], dtype=torch.long)
-        queries = replace(self.queries[place], user=self.model.catalog.users.encode(users)[owner])
+    def recommend(
+        self,
+        users: Sequence[str],
+        history: pa.Table,
+        k: int,
+        context: Mapping[str, str] | None = None,
+        liked: Sequence[str] = (),
+    ) -> pa.Table:
+        """Each user's list, given their reviews. `liked` items count as a five-star review each."""
+        context = resolve_context(context or {}, self.contexts)
+        items, ranker = self._offer(context, k)
+        likes = [{"user_id": u, "item_id": item, "rating": 5.0} for u in users for item in liked]
+        history = latest(pa.concat_tables([history, pa.Table.from_pylist(likes, HISTORY)]))
+        written = Ids(users).encode(history["user_id"]).bincount(minlength=len(users) + 1)[1:]
+        known = written >= (1 if liked else MIN_HISTORY)
+        owner, place, score = _top(ranker, users, history, known, k)
 
-        scores = self.model.scores(queries)
-        by_score = scores.argsort(descending=True, stable=True)
-        order = by_score[owner[by_score].argsort(stable=True)]
-        rank = 1 + torch.arange(len(order)) - (sizes.cumsum(0) - sizes)[owner]
-        top = order[rank <= k]
+        user = self.model.catalog.users.encode(users) * known
+        listed = items.take(place.numpy())
+        rows = self._answers(listed, replace(ranker.queries[place], user=user[owner]), context)
+        note = pc.if_else(known[owner].numpy(), "", f" {FOR_ANYONE}")
+        rank = 1 + torch.arange(len(owner)) - torch.searchsorted(owner, owner)
+        return pa.table(
+            rows
+            | {
+                "user_id": pa.array(users, pa.string()).take(owner.numpy()),
+                "rank": rank.int().numpy(),
+                "score": score.double().numpy(),
+                "explanation": pc.binary_join_element_wise(rows["explanation"], note, ""),
+            }
+        )
 
-        items = self.items.take(place[top].numpy())
-        reasons = self.reasons.give(items["item_id"].to_pylist(), queries[top], self.context)
-        columns = {
-            "user_id": pa.array(users, pa.string()).take(owner[top].numpy()),
-            "rank": rank[rank <= k].numpy(),
-            "item_id": items["item_id"],
-            "item_name": items["name"],
-            "score": scores[top].clamp(*STARS).numpy(),
-            **{name: reasons[name] for name in reasons.column_names},
-            **{name: pa.repeat(value, len(top)) for name, value in self.labels.items()},
-        }
-        return pa.table(columns, RECOMMENDATIONS.schema)
+    def explain(self, pairs: pa.Table, context: Mapping[str, str]) -> pa.Table:
+        """The rating of each `user_id` for its `item_id`, and what can be said of the item."""
+        context = resolve_context(context, self.contexts)
+        items = self.items.take(pc.index_in(pairs["item_id"], self.items["item_id"]))
+        items = items.set_column(0, "item_id", pairs["item_id"])
+        user = self.model.catalog.users.encode(pairs["user_id"].to_pylist())
+        queries = replace(Ranker(self.model, items, context).queries, user=user)
+        return pa.table(self._answers(items, queries, context) | {"user_id": pairs["user_id"]})
 
-    def _shortlist(self, reviewed: set[str], k: int) -> list[int]:
-        unseen = (place for place, item in enumerate(self.item_ids) if item not in reviewed)
-        return list(islice(unseen, max(MIN_SHORTLIST, 3 * k)))
+    def _answers(
+        self, items: pa.Table, queries: Queries, context: Mapping[str, str]
+    ) -> dict[str, pa.Array]:
+        reasons = self.reasons.give(items["item_id"].to_pylist(), queries, context)
+        predicted = pa.nulls(len(items), pa.float64())
+        if isinstance(self.model, Rates):
+            predicted = pa.array(self.model.ratings(queries).double().numpy())
+        named = {"item_id": items["item_id"], "item_name": items["name"], "predicted": predicted}
+        return named | {name: reasons[name] for name in reasons.column_names}
 
-    def _candidates(self, items: pa.Table) -> tuple[pa.Table, Queries]:
-        """The items on offer, in the order that a new user would get, and a query for each."""
-        items = items.filter(pc.field("is_open"))
-        if destination := self.context.get("destination"):
-            items = items.filter(pc.field("destination") == destination)
-        contexts = [{**self.context, "destination": d} for d in items["destination"].to_pylist()]
-        rows = {
-            "user_id": pa.nulls(len(items), pa.string()),
-            "item_id": items["item_id"],
-            "context": pa.array(contexts, pa.map_(pa.string(), pa.string())),
-        }
-        queries = self.model.catalog.queries(pa.table(rows))
-        order = self.model.scores(queries).argsort(descending=True, stable=True)
-        return items.take(order.numpy()), queries[order]
-
-
-def _known_contexts(model: Rates, items: pa.Table) -> dict[str, Sequence[str]]:
-    known: dict[str, Sequence[str]] = {c: ids.names for c, ids in model.catalog.contexts.items()}
-    if destinations := pc.unique(items["destination"]).drop_null().to_pylist():
-        known["destination"] = destinations
-    return known
-
-
-def _resolve(context: Mapping[str, str], known: Mapping[str, Sequence[str]]) -> dict[str, str]:
-    """The request's context in the data's spelling."""
-    resolved = {}
-    for name, value in context.items():
-        category = _spelling("context category", name, known)
-        resolved[category] = _spelling(category, value, known[category])
-    return resolved
+    def _offer(self, context: Mapping[str, str], k: int) -> tuple[pa.Table, Ranker]:
+        """The items that may be recommended in a context. Requests repeat few contexts."""
+        shortlist = max(SHORTLIST, 3 * k)
+        key = (frozenset(context.items()), shortlist)
+        if offer := self._offers.get(key):
+            return offer
+        is_offered = pc.field("is_open") & ~pc.field("item_id").isin(self.excluded)
+        if "destination" in context:
+            is_offered &= pc.field("destination") == context["destination"]
+        items = self.items.filter(is_offered).combine_chunks()
+        offer = items, Ranker(self.model, items, context, shortlist)
+        self._offers = dict([*self._offers.items(), (key, offer)][-OFFERS_KEPT:])
+        return offer
 
 
-def _spelling(kind: str, name: str, known: Collection[str]) -> str:
-    alike = [each for each in known if each.casefold() == name.casefold()]
-    if not alike:
-        raise unknown(kind, name, known)
-    return name if name in alike else alike[0]
+def _top(
+    ranker: Ranker, users: Sequence[str], history: pa.Table, known: Tensor, k: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The user, the place on offer and the score of each recommendation, in order."""
+    found = [(torch.empty(0, dtype=torch.long), torch.empty(0, dtype=torch.long), torch.empty(0))]
+    for block, scores in ranker.blocks(users, history, known) if len(ranker.queries) else ():
+        row, place = best(scores, k)
+        found.append((block.start + row, place, scores[row, place]))
+    owner, place, score = map(torch.cat, zip(*found, strict=True))
+    return owner, place, score

@@ -1,8 +1,7 @@
 """The words of a served explanation. It says nothing that the item's profile does not hold."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 OCCASIONS = {
     ("companion", "business"): "for a business trip",
@@ -12,15 +11,14 @@ OCCASIONS = {
     ("companion", "solo"): "for travelling alone",
 }
 PREPOSITIONS = {"destination": "for a trip to", "month": "in", "day_of_week": "on a"}
+FOR_ANYONE = "You have too few reviews here to go by, so this is one of the best for anyone."
 
 
-@dataclass(frozen=True)
-class Claim:
+class Claim(NamedTuple):
     feature: str
     polarity: int
     agreeing: int
     mentioning: int
-    evidence: list[dict[str, Any]]
 
 
 def explain(

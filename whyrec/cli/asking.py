@@ -15,19 +15,31 @@ from whyrec.errors import WhyrecError
 LINES_A_CALL = 512
 
 
-@click.command()
-@click.argument("user")
+class TakesLiked(click.Command):
+    """Reads `--liked A B` as `--liked A --liked B`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        spelt: list[str] = []
+        for argument in args:
+            goes_on = spelt[-2:-1] == ["--liked"] and not argument.startswith("-")
+            spelt += ["--liked", argument] if goes_on else [argument]
+        return super().parse_args(ctx, spelt)
+
+
+@click.command(cls=TakesLiked)
+@click.argument("user", default="")
+@click.option("--liked", multiple=True, metavar="ITEM...", help="Ids or names of liked items.")
 @click.option("--context", multiple=True, metavar="CATEGORY=VALUE", help="As companion=business.")
 @click.option("-k", type=click.IntRange(1, 1000), default=10, help="How many items. Default: 10.")
 @options.shared
-def recommend(call: Call, user: str, context: Sequence[str], k: int) -> None:
-    """Rank items for a user, with reasons."""
+def recommend(call: Call, user: str, liked: Sequence[str], context: Sequence[str], k: int) -> None:
+    """Rank items for a user, or for a visitor, with reasons."""
     if call.is_backfill:
         raise WhyrecError("`recommend` answers as of the last `score`, and takes no --as-of.")
     wanted = _parse_context(context)
     from whyrec.jobs.recommend import recommend
 
-    rows = recommend(call.settings, call.model, user, wanted, k).to_pylist()
+    rows = recommend(call.settings, call.model, user, wanted, k, liked).to_pylist()
     if call.as_json:
         show(rows, as_json=True)
     elif rows:

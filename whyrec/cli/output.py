@@ -27,7 +27,8 @@ def show_recommendations(rows: Sequence[Row]) -> None:
     """Each item with its reasons, and one quote for each."""
     for row in rows:
         name = plain(row["item_name"] or row["item_id"])
-        click.secho(f"{row['rank']:2}. {name} ({row['score']:.1f})", bold=True)
+        stars = f" ({row['predicted']:.1f})" if row["predicted"] else ""
+        click.secho(f"{row['rank']:2}. {name}{stars}", bold=True)
         click.echo(f"    {plain(row['explanation'])}")
         quotes: dict[str, str] = {}
         for quote in row["evidence"]:

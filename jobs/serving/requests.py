@@ -1,0 +1,69 @@
+"""What a request holds: a context, liked items and a history, in the data's own terms."""
+
+from collections.abc import Collection, Mapping, Sequence
+from datetime import date
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from whyrec.dates import cutoff
+from whyrec.errors import WhyrecError, unknown
+from whyrec.tables import REVIEWS
+
+HISTORY = pa.schema(
+    REVIEWS.schema.field(name).remove_metadata()
+    for name in ("user_id", "item_id", "rating", "reviewed_at")
+)
+
+
+def written_before(as_of: date) -> pc.Expression:
+    """Signed reviews that a cutoff sees."""
+    moment = pc.field("reviewed_at")
+    return pc.field("user_id").is_valid() & (moment.is_null() | (moment < cutoff(as_of)))
+
+
+def latest(history: pa.Table) -> pa.Table:
+    """Each user's latest review of each item, in an order that depends on nothing else."""
+    history = history.sort_by(
+        [(name, "descending") for name in (*HISTORY.names[:2], "reviewed_at", "rating")]
+    )
+    if len(history) < 2:
+        return history
+    changes = (pc.not_equal(history[name][1:], history[name][:-1]) for name in HISTORY.names[:2])
+    return history.filter(pa.chunked_array([[True], *pc.or_(*changes).chunks]))
+
+
+def resolve_context(
+    context: Mapping[str, str], known: Mapping[str, Sequence[str]]
+) -> dict[str, str]:
+    resolved = {}
+    for name, value in context.items():
+        category = _spelling("context category", name, known)
+        resolved[category] = _spelling(category, value, known[category])
+    return resolved
+
+
+def resolve_items(wanted: Sequence[str], items: pa.Table) -> list[str]:
+    """The ids of items that are given by id or by name."""
+    return [_item(each, items) for each in wanted]
+
+
+def _item(wanted: str, items: pa.Table) -> str:
+    if pc.index(items["item_id"], wanted).as_py() >= 0:
+        return wanted
+    named = items.filter(pc.utf8_lower(pc.field("name")) == wanted.lower())["item_id"].to_pylist()
+    if len(named) > 1:
+        raise WhyrecError(
+            f"Several items are named {wanted!r}. Give an id: {', '.join(named[:12])}."
+        )
+    if not named:
+        raise unknown("item", wanted, pc.coalesce(items["name"], items["item_id"]).to_pylist())
+    return str(named[0])
+
+
+def _spelling(kind: str, name: str, known: Collection[str]) -> str:
+    if name in known:
+        return name
+    if alike := [each for each in known if each.casefold() == name.strip().casefold()]:
+        return alike[0]
+    raise unknown(kind, name, known)
