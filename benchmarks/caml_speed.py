@@ -41,7 +41,7 @@ def train(kind, config, data, epochs):
 
 def main(dataset, epochs="2"):
     settings = load(dataset)
-    data, _ = read_snapshot(settings, Snapshot.require(settings, today()), with_text=True)
+    data, _ = read_snapshot(settings, Snapshot.require(settings, today()), [Caml])
     fast = train(Caml, CamlConfig(), data, int(epochs))
     literal = train(LiteralCaml, CamlConfig(**FULL_SOFTMAX), data, int(epochs))
     rows = [("whyrec", *fast), ("literal", *literal)]

@@ -16,6 +16,7 @@ from tabulate import tabulate
 from whyrec import tables
 from whyrec.dates import today
 from whyrec.jobs.reading import read_snapshot
+from whyrec.models.caml import Caml
 from whyrec.models.encoding import part
 from whyrec.models.evaluation import measure_sentences
 from whyrec.models.text import readable
@@ -84,7 +85,7 @@ def best_single(candidates, references):
 
 def main(dataset, split="test"):
     settings, random = load(dataset), Random(0)
-    _, examples = read_snapshot(settings, Snapshot.require(settings, today()), with_text=True)
+    _, examples = read_snapshot(settings, Snapshot.require(settings, today()), [Caml])
     by_item, rows = first_sentences(settings, part(examples, "train")), part(examples, split)
     candidates = sorted({text for texts in by_item.values() for text in texts})
     references = list(filter(None, part(examples, "validation")["reference"].to_pylist()))

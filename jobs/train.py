@@ -43,7 +43,7 @@ def train(settings: Settings, name: str, as_of: date) -> Version:
     if (latest := registry.latest(name, snapshot.name)) and latest.tags["recipe"] == recipe:
         return latest
 
-    data, examples = read_snapshot(settings, snapshot, zoo.model_type(name).reads_text)
+    data, examples = read_snapshot(settings, snapshot, [zoo.model_type(name)])
     with registry.run(name, snapshot) as run_id:
         _log_params(settings, config)
         started = time.perf_counter()

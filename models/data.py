@@ -147,7 +147,10 @@ class Corpus:
 
 @dataclass(frozen=True)
 class Sentences:
-    """Sentences of the training reviews that a model may pick, as the catalog numbers them."""
+    """Sentences of the training reviews that a model may pick, as the catalog numbers them.
+
+    Row 0 is empty. An item's rows are adjacent, the latest review's first.
+    """
 
     item: Tensor
     review: Tensor

@@ -1,5 +1,6 @@
 """Turns a snapshot's Arrow tables into a Dataset."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,16 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from whyrec.models.data import Catalog, Corpus, Dataset, FeaturesByContext, Ids, Ragged, Vocabulary
+from whyrec.models.data import (
+    Catalog,
+    Corpus,
+    Dataset,
+    FeaturesByContext,
+    Ids,
+    Ragged,
+    Sentences,
+    Vocabulary,
+)
 from whyrec.models.generic import GENERIC
 from whyrec.models.text import RESERVED
 
@@ -22,8 +32,14 @@ def build_dataset(
     weights: pa.Table,
     features_per_context: int,
     vocabulary: pa.Table | None = None,
+    items: pa.Table | None = None,
+    sentences: pa.Table | None = None,
 ) -> Dataset:
-    """With a vocabulary, the tables' token ids are read too."""
+    """With a vocabulary, the tables' token ids are read too.
+
+    `items` has `item_id`, `name` and `categories`. `sentences` needs a vocabulary, and has `key`,
+    `item_id`, `review_id`, `polarity` and `words`, in the order of `Sentences`.
+    """
     train, validation = (part(examples, split) for split in ("train", "validation"))
     anonymous = anonymous.sort_by("review_id")
     anonymous = anonymous.append_column("user_id", pa.nulls(len(anonymous), pa.string()))
@@ -31,7 +47,11 @@ def build_dataset(
     catalog = _catalog(evidence, weights, features_per_context, _vocabulary(vocabulary))
     encode = catalog.examples
     data = Dataset(catalog, encode(train), encode(validation), encode(anonymous))
-    return data if vocabulary is None else _with_corpus(data, evidence)
+    if items is not None:
+        data = replace(data, labels=_labels(items, catalog.items))
+    if vocabulary is not None:
+        data = _with_corpus(data, evidence)
+    return data if sentences is None else _with_sentences(data, evidence, sentences)
 
 
 def part(examples: pa.Table, split: str) -> pa.Table:
@@ -87,6 +107,34 @@ def _with_corpus(data: Dataset, evidence: pa.Table) -> Dataset:
         anonymous=replace(data.anonymous, review=unsigned),
         corpus=Corpus(words[kept], concepts[kept]),
     )
+
+
+def _with_sentences(data: Dataset, evidence: pa.Table, rows: pa.Table) -> Dataset:
+    reviews = torch.cat([data.train.review, data.anonymous.review])
+    source = np.asarray(pc.index_in(rows["review_id"], evidence["review_id"]), np.int64)
+    words = pa.chunked_array([[[]], *rows["words"].chunks], rows["words"].type)
+    sentences = Sentences(
+        item=pad(data.catalog.items.encode(rows["item_id"]), (1, 0)),
+        review=pad(reviews[torch.tensor(source)], (1, 0)),
+        polarity=pad(torch.tensor(np.asarray(rows["polarity"], np.int64)), (1, 0)),
+        words=Ragged.of(words),
+    )
+    catalog = replace(data.catalog, sentences=Ids(rows["key"].to_pylist()))
+    return replace(data, catalog=catalog, sentences=sentences)
+
+
+def _labels(items: pa.Table, known: Ids) -> Ragged:
+    """Each word of a name is a label, and so is each category as a whole."""
+    described = {
+        row["item_id"]: {
+            *re.findall(r"\w+", (row["name"] or "").lower()),
+            *(category.lower() for category in row["categories"] or () if category),
+        }
+        for row in items.to_pylist()
+    }
+    rows = [[], *(sorted(described.get(item, ())) for item in known.names)]
+    labels = pa.chunked_array([rows], pa.list_(pa.string()))
+    return Ragged.of(labels, Ids.of(pc.list_flatten(labels)))
 
 
 def _matrix(lists: pa.ChunkedArray, order: Tensor) -> Tensor:

@@ -90,6 +90,13 @@ class Warehouse:
         replaced = _condition({name: [value] for name, value in scope.items()}) if scope else None
         write_deltalake(self.open(table), rows, mode="overwrite", predicate=replaced)
 
+    def stream(self, sql: str, versions: Mapping[Table, int]) -> pa.RecordBatchReader:
+        """The batches of one of our own queries, over these versions of its tables."""
+        builder = QueryBuilder()
+        for table, version in versions.items():
+            builder.register(table.name, self.open(table, version))
+        return pa.RecordBatchReader.from_stream(builder.execute(sql))
+
     def query(self, sql: str) -> pa.Table:
         """Run a read-only query over the dataset's tables, by name."""
         if not QUERY.match(sql):
