@@ -74,7 +74,7 @@ class Ragged:
 
     def pairs(self) -> tuple[Tensor, Tensor]:
         """The row and the value of each entry."""
-        row = self.lengths.repeat_interleave()
+        row = torch.repeat_interleave(self.lengths)
         shift = self.starts - self.lengths.cumsum(0) + self.lengths
         return row, self.values[torch.arange(len(row), device=row.device) + shift[row]].long()
 
