@@ -79,7 +79,9 @@ def best_single(candidates, references):
     for metric, rough in (("bleu", rough_bleu), ("rouge_l", rough_rouge)):
         top = rough(candidates, references).argsort()[-FINALISTS:]
         finalists = [readable([candidates[place]], {}) for place in top]
-        scores = [overlap([text] * len(truths), truths)[metric] for text in finalists]
+        scores = [
+            overlap([text] * len(truths), truths, truths)[metric].estimate for text in finalists
+        ]
         yield finalists[np.argmax(scores)]
 
 
@@ -93,7 +95,10 @@ def main(dataset, split="test"):
     written = {text: [text] * len(rows) for text in best_single(candidates, references)}
     drawn = (random.choice(by_item[item] or candidates) for item in rows["item_id"].to_pylist())
     written["a random one of the item's"] = [readable([text], {}) for text in drawn]
-    found = [{"": name, **measure_sentences(texts, rows)} for name, texts in written.items()]
+    found = [
+        {"": name} | {key: each.estimate for key, each in measure_sentences(texts, rows).items()}
+        for name, texts in written.items()
+    ]
     print(tabulate(found, "keys", floatfmt=".3f"))
 
 

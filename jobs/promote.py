@@ -6,10 +6,9 @@ from datetime import date, timedelta
 from whyrec.dates import today
 from whyrec.errors import WhyrecError
 from whyrec.jobs.reading import read_snapshot
-from whyrec.models.base import Rates
 from whyrec.models.bias import floor
 from whyrec.models.encoding import part
-from whyrec.models.metrics import rmse, rmse_gap
+from whyrec.models.evaluation import Evaluator
 from whyrec.registry import Registry, Version
 from whyrec.settings import Settings
 from whyrec.snapshot import snapshot_name
@@ -65,15 +64,15 @@ def _judge(settings: Settings, registry: Registry, challenger: Version) -> Verdi
     if len(data.validation) < MIN_ROWS:
         reason = f"Too few validation rows, {len(data.validation)}, to show it worse than bias."
         return Verdict(challenger.model, challenger.number, True, reason)
-    model, bias = registry.load(challenger), floor(data)
-    assert isinstance(model, Rates)
-    ours = model.ratings(model.catalog.queries(part(examples, "validation")))
-    theirs, actual = bias.ratings(data.validation), data.validation.rating
-    gap = rmse_gap(ours, theirs, actual)
-    is_close = gap.low <= 0 or gap.estimate <= TOLERANCE * rmse(theirs, actual)
+    evaluator, rows = Evaluator.of(data, examples), part(examples, "validation")
+    models = (registry.load(challenger), floor(data))
+    ours, theirs = (evaluator.measure(model, rows, ["rmse"])["rmse"] for model in models)
+    gap = ours - theirs
+    low, high = gap.interval
+    is_close = low <= 0 or gap.estimate <= TOLERANCE * theirs.estimate
     reason = (
-        f"Its validation RMSE, {rmse(ours, actual):.4f}, is {'not ' * is_close}clearly worse than "
-        f"that of bias, {rmse(theirs, actual):.4f} (95% interval of the gap {gap.low:+.4f} to "
-        f"{gap.high:+.4f}, {len(actual)} rows)."
+        f"Its validation RMSE, {ours.estimate:.4f}, is {'not ' * is_close}clearly worse than "
+        f"that of bias, {theirs.estimate:.4f} (95% interval of the gap {low:+.4f} to "
+        f"{high:+.4f}, {len(rows)} rows)."
     )
     return Verdict(challenger.model, challenger.number, is_close, reason)

@@ -21,8 +21,7 @@ from whyrec.models.base import Config, Model, Training, WritesSentences
 from whyrec.models.bias import floor
 from whyrec.models.data import Dataset
 from whyrec.models.encoding import part
-from whyrec.models.evaluation import measure
-from whyrec.models.prediction import predict
+from whyrec.models.evaluation import Evaluator, measure
 from whyrec.registry import Registry, Version
 from whyrec.serialise import parse_config
 from whyrec.settings import Settings, TrainSettings
@@ -50,8 +49,9 @@ def train(settings: Settings, name: str, as_of: date) -> Version:
         with _tracked(name, settings.train) as training:
             model = zoo.fit(name, config, data, training)
         mlflow.log_metric("training_seconds", time.perf_counter() - started)
-        outputs = _evaluate(model, examples)
-        _evaluate(floor(data), examples, prefix="bias_")
+        evaluator = Evaluator.of(data, examples)
+        outputs = _evaluate(evaluator, model, examples)
+        _evaluate(evaluator, floor(data), examples, prefix="bias_")
         if isinstance(model, WritesSentences):
             _log_samples(model, data, part(examples, "validation")[:SAMPLES])
         labels = {"run_id": run_id, "snapshot": snapshot.name, "model": name}
@@ -99,12 +99,14 @@ def _tracked(name: str, settings: TrainSettings) -> Iterator[Training]:
         yield Training(**schedule, on_step=on_step, on_epoch=on_epoch)
 
 
-def _evaluate(model: Model, examples: pa.Table, prefix: str = "") -> dict[str, pa.Table]:
+def _evaluate(
+    evaluator: Evaluator, model: Model, examples: pa.Table, prefix: str = ""
+) -> dict[str, pa.Table]:
     """Log the metrics of each held-out split, and return the model's outputs for it."""
     outputs = {}
     for split in HELD_OUT:
         rows = part(examples, split)
-        outputs[split] = predict(model, rows)
+        outputs[split] = evaluator.outputs(model, rows)
         found = measure(model, rows, outputs[split])
         mlflow.log_metrics({f"{prefix}{split}_{metric}": found[metric] for metric in found})
     return outputs
@@ -123,10 +125,10 @@ def _write_predictions(
     warehouse: Warehouse, test: pa.Table, outputs: pa.Table, labels: dict[str, str]
 ) -> None:
     columns = {
+        "item_rank": pa.nulls(len(test)),
         **{name: test[name] for name in ("review_id", "user_id", "item_id", "rating")},
         **{name: outputs[name] for name in outputs.column_names},
         **{name: pa.repeat(value, len(test)) for name, value in labels.items()},
-        "item_rank": pa.nulls(len(test)),
     }
     rows = pa.table(columns, tables.PREDICTIONS.schema)
     validate(tables.PREDICTIONS, rows.to_pandas())

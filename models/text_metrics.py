@@ -3,11 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
-from statistics import fmean
 
+import numpy as np
 from rouge_score.rouge_scorer import RougeScorer
 from rouge_score.tokenizers import DefaultTokenizer
 from sacrebleu import BLEU
+
+from whyrec.models.bootstrap import Measurement, mean, sums
+from whyrec.models.metrics import FeatureLists, Measurements
 
 ROUGES = {"rouge_1": "rouge1", "rouge_2": "rouge2", "rouge_l": "rougeL"}
 SKIP = 4
@@ -27,22 +30,24 @@ class _Stems:
 _STEMS = _Stems()
 
 
-def overlap(written: Sequence[str], references: Sequence[str]) -> dict[str, float]:
+def overlap(
+    written: Sequence[str], references: Sequence[str], users: Sequence[str]
+) -> Measurements:
     """Corpus BLEU-4, unsmoothed and with punctuation, and the means of stemmed ROUGE F1."""
     if not written:
         return {}
     scorer = RougeScorer(list(ROUGES.values()), tokenizer=_STEMS)
     pairs = list(zip(references, written, strict=True))
     scores = [scorer.score(*pair) for pair in pairs]
-    bleu = BLEU(lowercase=True, smooth_method="none", force=True)
-    return {
-        "bleu": bleu.corpus_score(written, [references]).score,
-        **{name: 100 * fmean(s[key].fmeasure for s in scores) for name, key in ROUGES.items()},
-        "rouge_su4": 100 * fmean(_rouge_su4(*pair) for pair in pairs),
-    }
+    f1 = {name: [each[key].fmeasure for each in scores] for name, key in ROUGES.items()}
+    f1["rouge_su4"] = [_rouge_su4(*pair) for pair in pairs]
+    rouges = {name: mean(100 * np.array(values), users) for name, values in f1.items()}
+    return {"bleu": _bleu(pairs, users), **rouges}
 
 
-def feature_use(written: Sequence[str], mentioned: Sequence[Sequence[str]]) -> dict[str, float]:
+def feature_use(
+    written: Sequence[str], mentioned: FeatureLists, users: Sequence[str]
+) -> Measurements:
     """FMR: the share that name a feature of their review. FCR: the share of all those features
     that any of them names. USR: the share that are distinct."""
     if not written:
@@ -51,11 +56,24 @@ def feature_use(written: Sequence[str], mentioned: Sequence[Sequence[str]]) -> d
     features = set().union(*truths)
     longest = max(map(len, features), default=0)
     named = [features.intersection(_phrases(text, longest)) for text in written]
+    fmr = mean([bool(ours & truth) for ours, truth in zip(named, truths, strict=True)], users)
+    # Counts of distinct things are no sums, so these two have no interval.
     return {
-        "fmr": fmean(bool(ours & truth) for ours, truth in zip(named, truths, strict=True)),
-        "fcr": len(set().union(*named)) / max(len(features), 1),
-        "usr": len(set(written)) / len(written),
+        "fmr": fmr,
+        "fcr": Measurement.point(len(set().union(*named)) / max(len(features), 1), fmr.users),
+        "usr": Measurement.point(len(set(written)) / len(written), fmr.users),
     }
+
+
+def _bleu(pairs: Sequence[tuple[str, str]], users: Sequence[str]) -> Measurement:
+    """sacrebleu's corpus score, from its counts for each sentence."""
+    bleu = BLEU(lowercase=True, effective_order=True)
+    scores = (bleu.sentence_score(written, [reference]) for reference, written in pairs)
+    totals = sums([[s.sys_len, s.ref_len, *s.counts, *s.totals] for s in scores], users)
+    (ours, theirs), matched, grams = np.split(totals.T, [2, 6])
+    with np.errstate(all="ignore"):  # where no n-gram of some length agrees, BLEU is 0
+        score = np.exp(np.log(matched / grams).mean(0) + np.minimum(1 - theirs / ours, 0))
+    return Measurement(100 * np.nan_to_num(score), len(set(users)))
 
 
 def _phrases(text: str, longest: int) -> Iterable[Phrase]:
