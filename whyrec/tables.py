@@ -303,4 +303,29 @@ RECOMMENDATIONS = Table(
     ),
 )
 
+ON_SPLIT = pa.struct({"value": FLOAT, "trials": INT, "tuned": TEXT, "run_id": TEXT})
+LEADERBOARD = Table(
+    "leaderboard",
+    "One row for each model and metric of each comparison.",
+    key=("compared_at", "model", "metric"),
+    columns=(
+        Column("compared_at", TIME, "When the comparison ended; the same in all its rows."),
+        AS_OF,
+        Column("protocol", TEXT, "Its splits and its budget, as JSON."),
+        MODEL,
+        Column("metric", TEXT, "A metric of the test rows, or the time of the best trial's fit."),
+        Column("place", INT, "From 1, the best first.", nullable=True, between=(1, None)),
+        Column("value", FLOAT, "The mean over the splits.", nullable=True, between=(0, None)),
+        Column("low", FLOAT, "The start of its 95% interval.", nullable=True),
+        Column("high", FLOAT, "The end of that interval.", nullable=True),
+        Column("rival", TEXT, "The best other model by this metric.", nullable=True),
+        Column("gap", FLOAT, "The value less the rival's.", nullable=True),
+        Column("gap_low", FLOAT, "The start of the gap's paired 95% interval.", nullable=True),
+        Column("gap_high", FLOAT, "The end of that interval.", nullable=True),
+        Column("p_value", FLOAT, "Of the paired test, two-sided.", nullable=True, between=(0, 1)),
+        Column("splits", pa.list_(ON_SPLIT), "Each split's value, with its best settings as JSON."),
+        Column("error", TEXT, "Why the model was left out, in its only row.", nullable=True),
+    ),
+)
+
 TABLES = {table.name: table for table in list(globals().values()) if isinstance(table, Table)}

@@ -1,0 +1,1 @@
+"""A leaderboard: models tuned and measured on the same splits."""

@@ -1,0 +1,95 @@
+"""`compare`: every model on every split, then the leaderboard. It registers no model."""
+
+import json
+import logging
+from collections.abc import Sequence
+from datetime import UTC, date, datetime
+
+import pyarrow as pa
+
+from whyrec.errors import WhyrecError
+from whyrec.expectations.validation import validate
+from whyrec.jobs.compare.journal import Journal, Result
+from whyrec.jobs.compare.leaderboard import Row, standings
+from whyrec.jobs.compare.study import Study, UnfitError
+from whyrec.jobs.features import features
+from whyrec.jobs.store import Store
+from whyrec.jobs.train import model_config
+from whyrec.locks import lock
+from whyrec.models import zoo
+from whyrec.models.evaluation import headlines
+from whyrec.models.trainer import choose_device
+from whyrec.settings import Settings
+from whyrec.tables import LEADERBOARD
+from whyrec.warehouse import Warehouse
+
+log = logging.getLogger(__name__)
+
+FLOORS = {"rmse": "bias", "ndcg": "popular", "acc": "pop", "rouge_l": "lexrank"}
+"""The simple model to beat on each headline metric."""
+
+
+def compare(settings: Settings, asked: Sequence[str], as_of: date) -> list[Row]:
+    """The rows that are now the latest in `leaderboard`."""
+    names, splits = contestants(settings, asked), _splits(settings)
+    choose_device(settings.train.device)
+    for name in names:  # a mistake is better found now than hours from now
+        model_config(settings, name)
+    snapshots = [features(Store(split), as_of) for split in splits]
+
+    journal, failures = Journal(settings), {}
+    results: dict[str, list[Result]] = {}
+    for name in names:
+        try:
+            pairs = zip(splits, snapshots, strict=True)
+            results[name] = [Study(split, name, each, journal).result() for split, each in pairs]
+        except UnfitError as error:
+            log.warning("%s is left out: %s", name, error)
+            failures[name] = str(error)
+    if not results:
+        reasons = "".join(f"\n  {name}: {error}" for name, error in failures.items())
+        raise WhyrecError(f"No model could be compared.{reasons}")
+    labels = {"as_of": as_of, "protocol": _protocol(settings, len(splits))}
+    return _write(settings, [row | labels for row in standings(results, failures)])
+
+
+def contestants(settings: Settings, asked: Sequence[str]) -> list[str]:
+    """Those asked for, with `all` for every model; by default the dataset's, and their floors."""
+    if asked:
+        names = [name for each in asked for name in (zoo.MODELS if each == "all" else [each])]
+    else:
+        own = (metric for name in settings.models for metric in headlines(zoo.model_type(name)))
+        names = [*(FLOORS[metric] for metric in ("rmse", "ndcg", *own)), *settings.models]
+    return list(dict.fromkeys(names))
+
+
+def _splits(settings: Settings) -> list[Settings]:
+    count, first = settings.compare.splits, settings.features
+    if first.split == "time" and count > 1:
+        log.warning("There is only one split by time, so it stands for the %d asked for.", count)
+        count = 1
+    seeded = (first.model_copy(update={"seed": first.seed + n}) for n in range(count))
+    return [settings.model_copy(update={"features": each}) for each in seeded]
+
+
+def _protocol(settings: Settings, splits: int) -> str:
+    split = settings.features.model_dump(include={"seed", "split", "k_core"})
+    budget = settings.compare.model_dump() | {"splits": splits}
+    return json.dumps({**split, **budget, "preset": settings.preset})
+
+
+def _write(settings: Settings, rows: list[Row]) -> list[Row]:
+    """Append a comparison, unless the latest one says the same."""
+    warehouse = Warehouse.of(settings)
+    with lock(settings, f"write-{LEADERBOARD.name}"):
+        held = warehouse.read(LEADERBOARD).to_pylist()
+        latest = max((row["compared_at"] for row in held), default=None)
+        again = [row | {"compared_at": latest} for row in rows]
+        kept = [row for row in held if row["compared_at"] == latest]
+        if len(kept) == len(again) and all(row in kept for row in again):
+            return again
+        now = datetime.now(UTC)
+        table = pa.Table.from_pylist([r | {"compared_at": now} for r in rows], LEADERBOARD.schema)
+        validate(LEADERBOARD, table.to_pandas())
+        warehouse.append(LEADERBOARD, table)
+        return list(table.to_pylist())

@@ -1,0 +1,176 @@
+"""One model on one split: tuned on the validation rows, then measured once on the test rows."""
+
+import logging
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, partial
+
+import pyarrow as pa
+import torch
+from tqdm import tqdm
+
+from whyrec.errors import WhyrecError
+from whyrec.jobs import quotes
+from whyrec.jobs.compare.fingerprint import fingerprint
+from whyrec.jobs.compare.journal import Journal, Result
+from whyrec.jobs.compare.search import Params, Trial, propose
+from whyrec.jobs.reading import read_snapshot
+from whyrec.jobs.train import model_config
+from whyrec.locks import lock
+from whyrec.models import zoo
+from whyrec.models.base import Model, Rates, Training
+from whyrec.models.bootstrap import Measurement
+from whyrec.models.data import Dataset
+from whyrec.models.encoding import part
+from whyrec.models.evaluation import RANKING, Evaluator, declared
+from whyrec.models.metrics import Measurements, sign
+from whyrec.settings import Settings
+from whyrec.snapshot import Snapshot, digest
+from whyrec.warehouse import Warehouse
+
+log = logging.getLogger(__name__)
+
+TIMES = ("training_seconds", "training_cpu_seconds")
+
+
+class UnfitError(WhyrecError):
+    """A model cannot be compared on this data. The others still can."""
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Model
+    times: dict[str, float]
+    epochs: list[dict[str, float]]
+
+
+class Study:
+    def __init__(self, settings: Settings, name: str, snapshot: Snapshot, journal: Journal) -> None:
+        self.settings, self.name, self.snapshot, self.journal = settings, name, snapshot, journal
+        self.kind, self.config = zoo.model_type(name), model_config(settings, name)
+        self.label = f"{name}, seed {settings.features.seed}"
+        fixed, budget = settings.model.get(name, {}), settings.compare
+        self.space = {key: values for key, values in self.config.SPACE.items() if key not in fixed}
+        setup = (self.config, self.space, settings.train, budget.within_destination)
+        self.key = digest(name, snapshot.content, setup, fingerprint(self.kind))
+        """Names the sequence of trials, of which any budget takes a start."""
+        self.recipe = digest(self.key, self.space and (budget.trials, budget.seconds))
+
+    def result(self) -> Result:
+        """Computed now, unless an earlier command, or one that is running beside this, has."""
+        with lock(self.settings, f"compare-{self.key}"):
+            if held := self.journal.result(self.recipe):
+                log.info("%s: measured before", self.label)
+                return held
+            torch.optim.Adam([torch.zeros(1)])  # the first takes seconds, which are no model's
+            tags = {"compared": self.name, "compared_on": self.snapshot.name}
+            with self.journal.parent_run(f"compare {self.label}", self.recipe, **tags) as run_id:
+                return self._conclude(run_id, *self._tune(run_id))
+
+    def _tune(self, parent: str) -> tuple[list[Trial], Fitted | None]:
+        """The trials within the budget, and the best one's model if it was fitted just now."""
+        earlier, best = self.journal.trials(self.key), None
+        trials: list[Trial] = []
+        while (params := self._next(trials)) is not None:
+            if len(trials) < len(earlier):
+                trials.append(earlier[len(trials)])
+                continue
+            trial, fitted = self._try(parent, len(trials) + 1, params)
+            trials.append(trial)
+            best = fitted if _best(trials) is trial else best
+        return trials, best
+
+    def _next(self, trials: Sequence[Trial]) -> Params | None:
+        budget, spent = self.settings.compare, sum(trial.seconds for trial in trials)
+        is_blind = any(math.isnan(trial.loss) for trial in trials)
+        if len(trials) >= budget.trials or spent >= (budget.seconds or math.inf) or is_blind:
+            return None
+        seed = self.settings.train.seed + self.settings.features.seed
+        return propose(self.space, asdict(self.config), trials, seed)
+
+    def _try(self, parent: str, number: int, params: Params) -> tuple[Trial, Fitted | None]:
+        goal, rows, evaluator = self.kind.goal, self._rows("validation"), self._evaluator
+        with self.journal.trial_run(parent, self.key, number) as run_id:
+            started = time.perf_counter()
+            try:
+                fitted = self._fit(params)
+                found = _finite(evaluator.measure(fitted.model, rows, [goal]))
+            except Exception as error:  # whatever a model raises, the comparison goes on
+                log.debug("%s failed", self.label, exc_info=True)
+                trial, fitted, steps = Trial(params, error=_describe(error)), None, []
+            else:
+                score = found[goal].estimate if found else math.nan
+                trial = Trial(params, -sign(goal) * score)
+                *steps, last = fitted.epochs or [{}]
+                steps.append({**last, **fitted.times, f"validation_{goal}": score})
+            trial = replace(trial, seconds=time.perf_counter() - started)
+            self.journal.log(run_id, asdict(self.config) | params, steps)
+            self.journal.keep_trial(run_id, trial)
+        outcome = trial.error or f"validation {goal} {abs(trial.loss):.4f}"
+        log.info("%s, trial %d: %s (%.1f s) %s", self.label, number, outcome, trial.seconds, params)
+        return trial, fitted
+
+    def _conclude(self, run_id: str, trials: list[Trial], fitted: Fitted | None) -> Result:
+        if not (best := _best(trials)):
+            raise UnfitError(trials[0].error)
+        # A model that only rates is ranked as it would be served.
+        wanted = [*declared(self.kind), *(RANKING if issubclass(self.kind, Rates) else ())]
+        try:
+            fitted = fitted or self._fit(best.params)  # no weights are kept: they name users
+            found = _finite(self._evaluator.measure(fitted.model, self._rows("test"), wanted))
+        except Exception as error:
+            raise UnfitError(_describe(error)) from error
+        estimates = {f"test_{name}": each.estimate for name, each in found.items()}
+        summary = {**estimates, **fitted.times, "trials": len(trials)}
+        times = {name: Measurement.point(value, 0) for name, value in fitted.times.items()}
+        result = Result(run_id, len(trials), best.params, found | times)
+        self.journal.log(run_id, asdict(self.config) | best.params, [summary])
+        self.journal.keep_result(result)
+        return result
+
+    def _fit(self, params: Params) -> Fitted:
+        config, data = replace(self.config, **params), self._snapshot[0]
+        schedule = self.settings.train.model_dump(include={"seed", "epochs", "patience", "device"})
+        epochs: list[dict[str, float]] = []
+        with tqdm(desc=self.label, unit=" epochs", leave=False, disable=None) as bar:
+
+            def on_epoch(epoch: int, losses: dict[str, float]) -> None:
+                epochs.append(losses)
+                bar.update()
+
+            wall, cpu = time.perf_counter(), time.process_time()
+            model = zoo.fit(self.name, config, data, Training(**schedule, on_epoch=on_epoch))
+            times = (time.perf_counter() - wall, time.process_time() - cpu)
+        return Fitted(model, dict(zip(TIMES, times, strict=True)), epochs)
+
+    def _rows(self, split: str) -> pa.Table:
+        return part(self._snapshot[1], split)
+
+    @cached_property
+    def _snapshot(self) -> tuple[Dataset, pa.Table]:
+        data, examples = read_snapshot(self.settings, self.snapshot, [self.kind])
+        if not len(part(examples, "test")):
+            raise WhyrecError(f"Snapshot {self.snapshot.name} has too few reviews to hold any out.")
+        return data, examples
+
+    @cached_property
+    def _evaluator(self) -> Evaluator:
+        look_up = partial(quotes.look_up, Warehouse.of(self.settings))
+        return Evaluator.of(*self._snapshot, look_up, self.settings.compare.within_destination)
+
+
+def _best(trials: Sequence[Trial]) -> Trial | None:
+    """The earliest wins a tie."""
+    return min((each for each in trials if not each.error), key=lambda t: t.loss, default=None)
+
+
+def _finite(found: Measurements) -> Measurements:
+    if not all(math.isfinite(each.estimate) for each in found.values()):
+        raise WhyrecError("Training diverged: its predictions are not numbers.")
+    return found
+
+
+def _describe(error: Exception) -> str:
+    return (str(error) if isinstance(error, WhyrecError) else repr(error))[:500]
