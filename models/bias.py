@@ -1,16 +1,22 @@
 """A mean, a user's offset and an item's: the floor that every model is compared with."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import product
+from functools import cache
 
 import torch
 from torch import Tensor, nn
 
-from whyrec.models.base import Config, Rates, Training
+from whyrec.models.base import STARS, Config, Rates, Training
 from whyrec.models.data import UNKNOWN, Catalog, Dataset, Queries
 from whyrec.models.metrics import rmse
 
 SWEEPS = 10
+TRIAL_SWEEPS = 3
+"""Enough to tell which dampings are better."""
+
+Pair = tuple[float, float]
+"""The users' damping and the items'."""
 
 
 @dataclass(frozen=True)
@@ -36,25 +42,63 @@ class Bias(Rates):
     def rate(self, batch: Queries) -> Tensor:
         return self.mean + self.user[batch.user] + self.item[batch.item]
 
+    def start(self, data: Dataset, with_offsets: bool) -> None:
+        """Fit as another model's starting point, which may be the mean alone."""
+        if with_offsets:
+            self.fit(data, Training())
+        else:
+            self.mean.copy_(data.train.rating.mean())
+
     def fit(self, data: Dataset, training: Training) -> None:
-        def validation_error(dampings: tuple[float, ...]) -> float:
-            self._solve(data, *dampings)
-            return rmse(self.ratings(data.validation), data.validation.rating)
-
-        # With nothing held out every error is NaN, and the first pair stands.
-        self._solve(data, *min(product(self.config.dampings, repeat=2), key=validation_error))
-
-    def _solve(self, data: Dataset, user_damping: float, item_damping: float) -> None:
-        """Alternating least squares. Anonymous reviews share UNKNOWN's offset while it runs."""
-        users = torch.cat([data.train.user, data.anonymous.user])
-        items = torch.cat([data.train.item, data.anonymous.item])
         self.mean.copy_(data.train.rating.mean())
+        users = torch.cat([data.train.user, data.anonymous.user]).int()
+        items = torch.cat([data.train.item, data.anonymous.item]).int()
         residual = torch.cat([data.train.rating, data.anonymous.rating]) - self.mean
-        self.user.zero_()
-        for _ in range(SWEEPS):
-            _set_damped_means(self.item, items, residual - self.user[users], item_damping)
-            _set_damped_means(self.user, users, residual - self.item[items], user_damping)
-        self.user[UNKNOWN] = 0
+        by_user = _Side(users, items, residual, len(self.user))
+        by_item = _Side(items, users, residual, len(self.item))
+
+        def solve(dampings: Pair, sweeps: int) -> None:
+            """Alternating least squares. Anonymous reviews share UNKNOWN's offset while it runs."""
+            self.user.zero_()
+            for _ in range(sweeps):
+                self.item.copy_(by_item.offsets(self.user, dampings[1]))
+                self.user.copy_(by_user.offsets(self.item, dampings[0]))
+            self.user[UNKNOWN] = 0
+
+        @cache
+        def validation_error(dampings: Pair) -> float:
+            solve(dampings, TRIAL_SWEEPS)
+            return rmse(self.rate(data.validation).clamp(*STARS), data.validation.rating)
+
+        solve(_descend(self.config.dampings, validation_error), SWEEPS)
+
+
+class _Side:
+    """The users' or the items' half of the problem."""
+
+    def __init__(self, own: Tensor, other: Tensor, residual: Tensor, size: int) -> None:
+        self.own, self.other = own, other
+        self.counts = own.bincount(minlength=size)
+        self.totals = own.bincount(residual, minlength=size)
+
+    def offsets(self, others: Tensor, damping: float) -> Tensor:
+        explained = self.own.bincount(others.index_select(0, self.other), len(self.totals))
+        return (self.totals - explained) / (self.counts + damping)
+
+
+def _descend(choices: tuple[float, ...], error: Callable[[Pair], float]) -> Pair:
+    """Walks downhill from the first choice, moving one side to its next value at a time.
+
+    With nothing held out every error is NaN, and the first choice stands.
+    """
+    ordered = sorted(choices)
+    near = {each: ordered[max(n - 1, 0) : n + 2] for n, each in enumerate(ordered)}
+    best, last = (choices[0], choices[0]), None
+    while best != last:
+        last = best
+        best = min([best, *((user, best[1]) for user in near[best[0]])], key=error)
+        best = min([best, *((best[0], item) for item in near[best[1]])], key=error)
+    return best
 
 
 def floor(data: Dataset) -> Bias:
@@ -62,8 +106,3 @@ def floor(data: Dataset) -> Bias:
     bias = Bias(BiasConfig(), data.catalog)
     bias.fit(data, Training())
     return bias
-
-
-def _set_damped_means(means: Tensor, groups: Tensor, values: Tensor, damping: float) -> None:
-    counts = groups.bincount(minlength=len(means))
-    means.copy_(groups.bincount(values, minlength=len(means)) / (counts + damping))

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from whyrec.models.data import UNKNOWN, Ids
+from whyrec.models.data import UNKNOWN, Catalog, Ids
 
 
 class IdEmbedding(nn.Embedding):
@@ -25,6 +25,19 @@ class IdEmbedding(nn.Embedding):
             hidden = torch.rand(input.shape, device=input.device) < self.dropout
             input = input.masked_fill(hidden, UNKNOWN)
         return super().forward(input)
+
+
+class ContextEmbedding(nn.Embedding):
+    """A vector for each column of `Queries.context`. That of an unknown context is 0."""
+
+    def __init__(self, catalog: Catalog, dim: int) -> None:
+        sizes = torch.tensor([0, *map(len, catalog.contexts.values())])
+        super().__init__(1 + int(sizes.sum()), dim, padding_idx=UNKNOWN)
+        self.starts = nn.Buffer(sizes.cumsum(0)[:-1], persistent=False)
+        nn.init.normal_(self.weight[1:], std=0.1)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward((input + self.starts) * (input != UNKNOWN))
 
 
 class Interaction(nn.Module):

@@ -1,5 +1,7 @@
 """The most reviewed items first, for everyone: the floor that every ranking is compared with."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor, nn
 
@@ -8,7 +10,7 @@ from whyrec.models.data import Audience, Catalog, Dataset
 
 
 class Popular(Ranks):
-    config_type = Config
+    config_type: ClassVar[type[Config]] = Config
     goal = "ndcg"
 
     def __init__(self, config: Config, catalog: Catalog) -> None:

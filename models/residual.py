@@ -1,15 +1,18 @@
 """Rating networks that start from tuned biases, which are most of the signal in sparse data."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import mse_loss
 
 from whyrec.models.base import Rates, Training
 from whyrec.models.bias import Bias, BiasConfig
-from whyrec.models.data import Catalog, Dataset, Queries
+from whyrec.models.data import Catalog, Dataset, Examples, Queries
 from whyrec.models.layers import IdEmbedding
-from whyrec.models.trainer import GradientConfig, GradientModel
+from whyrec.models.trainer import GradientConfig, GradientModel, Losses
 
 
 @dataclass(frozen=True)
@@ -38,17 +41,57 @@ class ResidualRater(GradientModel, Rates):
 
     def fit(self, data: Dataset, training: Training) -> None:
         self.item.clear_all_but(data.train.item)  # some have only anonymous reviews
-        if self.config.biases:
-            self.baseline.fit(data, training)
-        else:
-            self.baseline.mean.copy_(data.train.rating.mean())
+        self.baseline.start(data, with_offsets=self.config.biases)
         super().fit(data, training)
         if self.config.biases:
             self._calibrate(data)
 
     def _calibrate(self, data: Dataset) -> None:
-        """Least squares for one factor, kept between 0 and 1."""
         baseline = self.baseline.scores(data.validation)
         correction = self.eval().scores(data.validation) - baseline
-        slope = correction @ (data.validation.rating - baseline) / (correction @ correction)
-        self.trust.copy_(slope.nan_to_num(0).clamp(0, 1))
+        self.trust.copy_(share_that_holds(correction, data.validation.rating - baseline))
+
+
+@dataclass(frozen=True)
+class RatingNetworkConfig(ResidualConfig):
+    learning_rate: float = 1e-2
+    batch_size: int = 1024
+    dim: int = 16
+    dropout: float = 0.2
+    user_dropout: float = 0.2
+    """The share of training examples that see an unknown user."""
+    penalty: float = 0.1
+    """The weight of the squared norm of each example's user and item vectors."""
+
+    PAPER: ClassVar[dict[str, Any]] = {"biases": False, "user_dropout": 0.0}
+    SPACE: ClassVar[dict[str, Any]] = {
+        "learning_rate": (1e-3, 5e-2),
+        "dim": [8, 16, 32, 64],
+        "dropout": [0.0, 0.2, 0.5],
+        "penalty": (1e-2, 10.0),
+    }
+
+
+class RatingNetwork(ResidualRater):
+    """A network that does nothing but rate."""
+
+    config: RatingNetworkConfig
+
+    @abstractmethod
+    def forward(self, batch: Queries) -> tuple[Tensor, Tensor]:
+        """Each row's correction, and its user's and item's vectors."""
+
+    def rate(self, batch: Queries) -> Tensor:
+        return self.stars(batch, self.forward(batch)[0])
+
+    def losses(self, batch: Examples) -> Losses:
+        correction, vectors = self.forward(batch)
+        losses = {"rating": mse_loss(self.stars(batch, correction), batch.rating)}
+        if self.training:  # early stopping reads the error alone
+            losses["penalty"] = self.config.penalty * vectors.square().sum() / len(batch)
+        return losses
+
+
+def share_that_holds(correction: Tensor, residual: Tensor) -> Tensor:
+    """Least squares for one factor, kept between 0 and 1."""
+    return (correction @ residual / (correction @ correction)).nan_to_num(0).clamp(0, 1)
