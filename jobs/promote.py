@@ -1,22 +1,33 @@
-"""The promote stage: decides whether a snapshot's newest version becomes the champion."""
+"""The promote stage: decides whether the version that `train` last gave becomes the champion."""
 
+import logging
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from whyrec import serialise
 from whyrec.dates import today
 from whyrec.errors import WhyrecError
+from whyrec.jobs import gate
+from whyrec.jobs.decisions import Decision, Decisions, Outcome
+from whyrec.jobs.quotes import look_up
 from whyrec.jobs.reading import read_snapshot
-from whyrec.models.bias import floor
+from whyrec.jobs.serving import pyfunc
+from whyrec.locks import lock
+from whyrec.models import zoo
 from whyrec.models.encoding import part
 from whyrec.models.evaluation import Evaluator
 from whyrec.registry import Registry, Version
 from whyrec.settings import Settings
-from whyrec.snapshot import snapshot_name
+from whyrec.snapshot import Snapshot
+from whyrec.warehouse import Warehouse
 
-TOLERANCE = 0.01
-"""A share of the floor's RMSE. On a large corpus, even a gap that nobody would feel is certain."""
-MIN_ROWS = 20
-"""A bootstrap of fewer is too sure of itself: of one row, it has no spread at all."""
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -24,29 +35,33 @@ class Verdict:
     model: str
     version: int
     promoted: bool
+    """Whether it is the champion now."""
     reason: str
 
 
 def promote(settings: Settings, name: str, as_of: date) -> Verdict:
-    registry = Registry(settings)
-    challenger = registry.latest(name, snapshot_name(settings, as_of))
-    if not challenger:
-        raise WhyrecError(
-            f"No version of {name} was trained for {as_of} with these feature settings. "
-            "Run `whyrec train` with the same options first."
-        )
-    champion = registry.champion(name)
-    if champion and champion.number == challenger.number:
-        return Verdict(name, challenger.number, True, "It is the champion already.")
-    if objection := object_to_cutoff(as_of, champion.snapshot.as_of if champion else None):
-        return Verdict(name, challenger.number, False, objection)
+    zoo.model_type(name)
+    snapshot, registry = Snapshot.require(settings, as_of), Registry(settings)
+    with lock(settings, f"promote-{name}"):
+        decisions = Decisions(settings, registry, name)
+        challenger, champion = _challenger(registry, name, snapshot), registry.champion(name)
+        verdict = partial(Verdict, name, challenger.number)
+        if champion and champion.number == challenger.number:
+            return verdict(True, "It is the champion already.")
+        if objection := object_to_cutoff(as_of, champion.snapshot.as_of if champion else None):
+            return verdict(False, objection)
 
-    verdict = _judge(settings, registry, challenger)
-    outcome = "promoted" if verdict.promoted else "rejected"
-    registry.tag(challenger, verdict=outcome, reason=verdict.reason)
-    if verdict.promoted:
-        registry.crown(challenger)
-    return verdict
+        earlier = decisions.about(challenger)
+        if earlier and not _is_still_open(earlier, settings, champion):
+            outcome = earlier.outcome.replace("_", " ")
+            return verdict(False, f"It has been judged, and was {outcome}. {earlier.reason}")
+        judgement = _judge(decisions, snapshot, challenger, champion)
+        decision = _decide(judgement, settings, challenger, champion)
+        decisions.make(decision)
+    for check in decision.checks:
+        log.info("%s", check)
+    log.info("Version %d of %s is %s.", challenger.number, name, decision.outcome)
+    return verdict(decision.outcome == "promoted", decision.reason)
 
 
 def object_to_cutoff(as_of: date, served: date | None) -> str | None:
@@ -58,21 +73,63 @@ def object_to_cutoff(as_of: date, served: date | None) -> str | None:
     return None
 
 
-def _judge(settings: Settings, registry: Registry, challenger: Version) -> Verdict:
-    """Promote unless the validation RMSE is above the floor's, both surely and by enough."""
-    data, examples = read_snapshot(settings, challenger.snapshot)
-    if len(data.validation) < MIN_ROWS:
-        reason = f"Too few validation rows, {len(data.validation)}, to show it worse than bias."
-        return Verdict(challenger.model, challenger.number, True, reason)
-    evaluator, rows = Evaluator.of(data, examples), part(examples, "validation")
-    models = (registry.load(challenger), floor(data))
-    ours, theirs = (evaluator.measure(model, rows, ["rmse"])["rmse"] for model in models)
-    gap = ours - theirs
-    low, high = gap.interval
-    is_close = low <= 0 or gap.estimate <= TOLERANCE * theirs.estimate
-    reason = (
-        f"Its validation RMSE, {ours.estimate:.4f}, is {'not ' * is_close}clearly worse than "
-        f"that of bias, {theirs.estimate:.4f} (95% interval of the gap {low:+.4f} to "
-        f"{high:+.4f}, {len(rows)} rows)."
+def _challenger(registry: Registry, name: str, snapshot: Snapshot) -> Version:
+    if trained := registry.trained_on(name, snapshot):
+        return trained[0]
+    raise WhyrecError(
+        f"No version of {name} was trained on the data of {snapshot.as_of} with these feature "
+        "settings. Run `whyrec train` with the same options first."
     )
-    return Verdict(challenger.model, challenger.number, is_close, reason)
+
+
+def _is_still_open(earlier: Decision, settings: Settings, champion: Version | None) -> bool:
+    """A version is judged once, unless it waits for a person's consent or the champion must go."""
+    is_consented = earlier.outcome == "approved" and settings.promote.automatic
+    return is_consented or bool(champion and champion.is_erased)
+
+
+def _judge(
+    decisions: Decisions, snapshot: Snapshot, challenger: Version, champion: Version | None
+) -> gate.Judgement:
+    settings, model = decisions.settings, decisions.registry.load(challenger)
+    data, examples = read_snapshot(settings, snapshot, [type(model)])
+    evaluator = Evaluator.of(data, examples, partial(look_up, Warehouse.of(settings)))
+    rival = _defender(decisions, snapshot, champion) if champion else None
+    return gate.judge(model, rival, data, evaluator, part(examples, "validation"))
+
+
+def _defender(decisions: Decisions, snapshot: Snapshot, champion: Version) -> gate.Champion:
+    """Margins compare only between snapshots with the same feature settings."""
+    suffix = snapshot.name.removeprefix(str(snapshot.as_of))
+    line = [each for each in decisions.lineage(champion) if each.snapshot.endswith(suffix)]
+    margins = {each.version: each.margins for each in line}
+    with TemporaryDirectory() as scratch:
+        folder = decisions.registry.download(champion, Path(scratch))
+        trained_on = pq.read_table(
+            folder / pyfunc.REVIEWS, columns=["user_id", "item_id"], filters=pc.field("is_train")
+        )
+        return gate.Champion(champion.number, serialise.load(folder), trained_on, margins)
+
+
+def _decide(
+    judgement: gate.Judgement, settings: Settings, challenger: Version, champion: Version | None
+) -> Decision:
+    outcome: Outcome = "promoted"
+    reason, before = judgement.reason, champion.number if champion else None
+    if champion and champion.is_erased:
+        reason = f"Version {before} was trained on an erased user, and had to go. {reason}"
+    elif not judgement.passed:
+        outcome = "rejected"
+    elif not settings.promote.automatic:
+        outcome, reason = "approved", f"{reason} promote.automatic is off, so it awaits a person."
+    return Decision(
+        **vars(judgement),
+        model=challenger.model,
+        version=challenger.number,
+        run_id=challenger.run_id,
+        snapshot=challenger.snapshot.name,
+        outcome=outcome,
+        reason=reason,
+        champion_before=before,
+        champion_after=challenger.number if outcome == "promoted" else before,
+    )

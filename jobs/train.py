@@ -1,11 +1,14 @@
 """The train stage: fits a model on a snapshot and registers it. It starts no JVM."""
 
 import logging
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from datetime import date
+from datetime import UTC, date, datetime
+from functools import partial
+from pathlib import Path
 
 import mlflow
 import pandas as pd
@@ -14,8 +17,10 @@ from tqdm import tqdm
 
 from whyrec import tables
 from whyrec.expectations.validation import validate
+from whyrec.jobs.quotes import look_up
 from whyrec.jobs.reading import read_snapshot
 from whyrec.jobs.serving.package import log_model
+from whyrec.locks import lock
 from whyrec.models import zoo
 from whyrec.models.base import Config, Model, Training, WritesSentences
 from whyrec.models.bias import floor
@@ -31,35 +36,59 @@ from whyrec.warehouse import Warehouse
 log = logging.getLogger(__name__)
 
 HELD_OUT = ("validation", "test")
-SAMPLES = 50
+SAMPLES, SAMPLES_FILE = 50, "samples.json"
+CODE = ("models/*.py", "jobs/reading.py", "jobs/serving/package.py", "jobs/train.py")
 
 
 def train(settings: Settings, name: str, as_of: date) -> Version:
-    """The snapshot's newest version, trained now unless its data, settings and code are these."""
+    """The version of this data, these settings and this code, trained now unless there is one."""
     config, snapshot = model_config(settings, name), Snapshot.require(settings, as_of)
     registry = Registry(settings)
-    recipe = digest(snapshot, config, settings.train, code_digest("models/*.py", "jobs/train.py"))
-    if (latest := registry.latest(name, snapshot.name)) and latest.tags["recipe"] == recipe:
-        return latest
+    recipe = digest(name, snapshot.content, config, settings.train, code_digest(*CODE))
+    checkpoint = settings.home / "checkpoints" / settings.dataset / f"{name}-{recipe}"
+    with lock(settings, f"train-{recipe}"):
+        version = _reuse(registry, name, snapshot, recipe)
+        if not version:
+            with registry.run(name, snapshot, recipe) as run_id:
+                model = _fit_and_measure(settings, name, snapshot, run_id, checkpoint)
+                logged = log_model(settings, name, model, snapshot)
+                # Last, so that a version exists only for a run that did everything else.
+                version = registry.register(name, logged, snapshot, recipe=recipe)
+        shutil.rmtree(checkpoint, ignore_errors=True)
+    return version
 
+
+def _reuse(registry: Registry, name: str, snapshot: Snapshot, recipe: str) -> Version | None:
+    """Put the recipe's version first in line for `promote`, ahead of any experiment since."""
+    for place, version in enumerate(registry.trained_on(name, snapshot)):
+        if version.tags["recipe"] == recipe:
+            log.info("Version %d of %s has this data, settings and code.", version.number, name)
+            registry.finish(version)
+            if place:
+                registry.tag(version, requested_at=datetime.now(UTC).isoformat())
+            return version
+    return None
+
+
+def _fit_and_measure(
+    settings: Settings, name: str, snapshot: Snapshot, run_id: str, checkpoint: Path
+) -> Model:
+    """Every step may be repeated: a run that was killed comes through here again."""
+    config, warehouse = model_config(settings, name), Warehouse.of(settings)
+    _log_params(settings, config)
     data, examples = read_snapshot(settings, snapshot, [zoo.model_type(name)])
-    with registry.run(name, snapshot) as run_id:
-        _log_params(settings, config)
-        started = time.perf_counter()
-        with _tracked(name, settings.train) as training:
-            model = zoo.fit(name, config, data, training)
-        mlflow.log_metric("training_seconds", time.perf_counter() - started)
-        evaluator = Evaluator.of(data, examples)
-        outputs = _evaluate(evaluator, model, examples)
-        _evaluate(evaluator, floor(data), examples, prefix="bias_")
-        if isinstance(model, WritesSentences):
-            _log_samples(model, data, part(examples, "validation")[:SAMPLES])
-        labels = {"run_id": run_id, "snapshot": snapshot.name, "model": name}
-        _write_predictions(Warehouse.of(settings), part(examples, "test"), outputs["test"], labels)
-        # Last, so that a version exists only for a run that did everything else.
-        return registry.register(
-            name, log_model(settings, name, model, snapshot), snapshot, recipe=recipe
-        )
+    started = time.perf_counter()
+    with _tracked(name, settings.train, checkpoint) as training:
+        model = zoo.fit(name, config, data, training)
+    mlflow.log_metric("training_seconds", time.perf_counter() - started)
+    evaluator = Evaluator.of(data, examples, partial(look_up, warehouse))
+    outputs = _evaluate(evaluator, model, examples)
+    _evaluate(evaluator, floor(data), examples, prefix="bias_")
+    if isinstance(model, WritesSentences) and not _has_samples(run_id):
+        _log_samples(model, data, part(examples, "validation")[:SAMPLES])
+    labels = {"run_id": run_id, "snapshot": snapshot.name, "model": name}
+    _write_predictions(settings, part(examples, "test"), outputs["test"], labels)
+    return model
 
 
 def model_config(settings: Settings, name: str) -> Config:
@@ -79,7 +108,7 @@ def _log_params(settings: Settings, config: Config) -> None:
 
 
 @contextmanager
-def _tracked(name: str, settings: TrainSettings) -> Iterator[Training]:
+def _tracked(name: str, settings: TrainSettings, checkpoint: Path) -> Iterator[Training]:
     """Training that shows a progress bar on a terminal, and logs each epoch's losses."""
     with tqdm(desc=name, unit=" examples", unit_scale=True, leave=False, disable=None) as bar:
 
@@ -96,7 +125,7 @@ def _tracked(name: str, settings: TrainSettings) -> Iterator[Training]:
             log.info("%s, epoch %d: %s", name, epoch, listed)
 
         schedule = settings.model_dump(exclude={"features_per_context"})
-        yield Training(**schedule, on_step=on_step, on_epoch=on_epoch)
+        yield Training(**schedule, checkpoint=checkpoint, on_step=on_step, on_epoch=on_epoch)
 
 
 def _evaluate(
@@ -112,17 +141,22 @@ def _evaluate(
     return outputs
 
 
+def _has_samples(run_id: str) -> bool:
+    """A second `log_table` would add to the rows of the first."""
+    return SAMPLES_FILE in [file.path for file in mlflow.MlflowClient().list_artifacts(run_id)]
+
+
 def _log_samples(model: WritesSentences, data: Dataset, rows: pa.Table) -> None:
     """A table in the run's artifacts: sentences beside the truth and what they drew on."""
     queries = model.catalog.queries(rows)
     sources = [each for batch in model.batches(queries) for each in model.sources(batch, data)]
     samples = rows.select(["review_id", "user_id", "item_id", "reference"]).to_pandas()
     samples["explanation"] = model.explanations(queries)
-    mlflow.log_table(samples.join(pd.DataFrame(sources)), "samples.json")
+    mlflow.log_table(samples.join(pd.DataFrame(sources)), SAMPLES_FILE)
 
 
 def _write_predictions(
-    warehouse: Warehouse, test: pa.Table, outputs: pa.Table, labels: dict[str, str]
+    settings: Settings, test: pa.Table, outputs: pa.Table, labels: dict[str, str]
 ) -> None:
     columns = {
         "item_rank": pa.nulls(len(test)),
@@ -132,4 +166,5 @@ def _write_predictions(
     }
     rows = pa.table(columns, tables.PREDICTIONS.schema)
     validate(tables.PREDICTIONS, rows.to_pandas())
-    warehouse.append(tables.PREDICTIONS, rows)
+    with lock(settings, f"write-{tables.PREDICTIONS.name}"):
+        Warehouse.of(settings).overwrite(tables.PREDICTIONS, rows, run_id=labels["run_id"])

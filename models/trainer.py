@@ -1,7 +1,6 @@
-"""The one training loop of all gradient models: seeded, with early stopping."""
+"""The one training loop of all gradient models: seeded, resumable, with early stopping."""
 
 import copy
-import math
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from torch import Tensor
 
 from whyrec.errors import WhyrecError
 from whyrec.models.base import INFERENCE_BATCH, Config, Model, Training
+from whyrec.models.checkpoint import Checkpoint, Progress
 from whyrec.models.data import Dataset, Examples
 
 Losses = dict[str, Tensor]
@@ -38,19 +38,20 @@ class GradientModel(Model):
         device = choose_device(training.device)
         train, validation = data.train.to(device), data.validation.to(device)
         optimiser = _optimiser(self.to(device))
-        best_loss, best_epoch, best_state = math.inf, 0, self.state_dict()
-        for epoch in range(1, training.epochs + 1):
+        checkpoint = Checkpoint(training.checkpoint, self, optimiser)
+        progress = checkpoint.restore()
+        while progress.epoch < min(training.epochs, progress.best_epoch + training.patience):
+            progress.epoch = epoch = progress.epoch + 1
             trained = _mean(_train_epoch(self, train, optimiser, training, epoch))
             held_out = _mean(_validate(self, validation))
             training.on_epoch(epoch, {**_named("train", trained), **_named("validation", held_out)})
             loss = sum((held_out or trained).values())  # tiny data may hold nothing out
-            if loss < best_loss:
-                best_loss, best_epoch, best_state = loss, epoch, copy.deepcopy(self.state_dict())
-            if epoch - best_epoch >= training.patience:
-                break
-        if not best_epoch:
+            if loss < progress.best_loss:
+                progress = Progress(epoch, epoch, loss, copy.deepcopy(self.state_dict()))
+            checkpoint.save(progress)
+        if not progress.best_epoch:
             raise WhyrecError("Training diverged in its first epoch. Lower the learning rate.")
-        self.load_state_dict(best_state)
+        self.eval().load_state_dict(progress.best_state)
 
 
 def choose_device(name: str) -> torch.device:

@@ -1,6 +1,8 @@
 """A dataset's runs and registered models in MLflow."""
 
 import json
+import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,18 +13,46 @@ from tempfile import TemporaryDirectory
 from typing import Self, TypeVar
 
 import mlflow
+import requests
+from click import ClickException
 from filelock import FileLock
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
+from mlflow.exceptions import MlflowException
 from mlflow.models.model import ModelInfo
 from mlflow.store.entities import PagedList
+from sqlalchemy.exc import OperationalError
 
 from whyrec import serialise
+from whyrec.dates import today
 from whyrec.errors import WhyrecError
 from whyrec.models.base import Model
 from whyrec.settings import Settings
 from whyrec.snapshot import Snapshot
 
 Entity = TypeVar("Entity")
+
+# MLflow's own defaults wait four minutes for a server that is down, and twenty for one that hangs.
+PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
+
+
+class Unavailable(ClickException):
+    """MLflow is down. Unlike a WhyrecError, this may pass on a retry."""
+
+    exit_code = os.EX_TEMPFAIL
+
+
+@contextmanager
+def _reaching_mlflow() -> Iterator[None]:
+    try:
+        yield
+    except (MlflowException, OperationalError, requests.RequestException) as error:
+        if isinstance(error, MlflowException) and error.get_http_status_code() < 500:
+            raise
+        message = (
+            f"MLflow at {mlflow.get_tracking_uri()} is unavailable. Nothing is lost: run the "
+            f"command again when it is back. ({str(error).splitlines()[0]})"
+        )
+        raise Unavailable(re.sub(r"(?<=://)[^/\s]*@", "", message)) from None  # no passwords
 
 
 @dataclass(frozen=True)
@@ -51,6 +81,12 @@ class Version:
         return self.tags.get("erased") == "true"
 
     @property
+    def requested_at(self) -> datetime:
+        """When `train` last gave it in place of another version of the same data."""
+        stamp = self.tags.get("requested_at")
+        return datetime.fromisoformat(stamp) if stamp else self.created_at
+
+    @property
     def snapshot(self) -> Snapshot:
         """The data that it was trained on."""
         tags = self.tags
@@ -59,9 +95,12 @@ class Version:
 
 
 class Registry:
+    @_reaching_mlflow()
     def __init__(self, settings: Settings) -> None:
         self.dataset = settings.dataset
         settings.home.mkdir(parents=True, exist_ok=True)
+        for name, value in PATIENCE.items():
+            os.environ.setdefault(name, value)
         uri = settings.tracking_uri or f"sqlite:///{settings.home / 'mlflow.db'}"
         mlflow.set_tracking_uri(uri)
         mlflow.set_registry_uri(uri)
@@ -71,27 +110,48 @@ class Registry:
             self.experiment = self._experiment(settings)
 
     @contextmanager
-    def run(self, model: str, snapshot: Snapshot) -> Iterator[str]:
-        """An active MLflow run that records its data. Yields its id."""
-        tags = {"dataset": self.dataset, "model": model, **_snapshot_tags(snapshot)}
-        name = f"{model}-{snapshot.as_of}"
-        with mlflow.start_run(experiment_id=self.experiment, run_name=name, tags=tags) as run:
-            yield run.info.run_id
+    def run(self, model: str, snapshot: Snapshot, recipe: str) -> Iterator[str]:
+        """An active MLflow run that records its data: the recipe's unfinished one, or a new one."""
+        tags = {"dataset": self.dataset, "model": model, "recipe": recipe}
+        tags |= _snapshot_tags(snapshot)
+        name, unfinished = f"{model}-{snapshot.as_of}", "attributes.status != 'FINISHED'"
+        with _reaching_mlflow():
+            runs = self.client.search_runs(
+                [self.experiment], f"tags.recipe = '{recipe}' AND {unfinished}", max_results=1
+            )
+            resumed = runs[0].info.run_id if runs else None
+            with mlflow.start_run(resumed, self.experiment, name, tags=tags) as run:
+                yield run.info.run_id
 
+    @_reaching_mlflow()
+    def last_run_status(self, model: str) -> str | None:
+        """Of a model's latest training run. One that was killed still counts as `running`."""
+        condition = f"tags.model = '{model}' AND tags.recipe LIKE '%'"
+        runs = self.client.search_runs([self.experiment], condition, max_results=1)
+        return str(runs[0].info.status).lower() if runs else None
+
+    @_reaching_mlflow()
+    def finish(self, version: Version) -> None:
+        """Close a run that was killed just after it registered `version`."""
+        run = self.client.get_run(version.run_id).info
+        if run.status != "FINISHED" and run.lifecycle_stage == "active":
+            self.client.set_terminated(version.run_id)
+
+    @_reaching_mlflow()
     def register(self, name: str, logged: ModelInfo, snapshot: Snapshot, **tags: str) -> Version:
         """Make a logged model the next version."""
         tags |= _snapshot_tags(snapshot)
-        if not self._registered(name):
+        try:
             self.client.create_registered_model(self._name(name), {"dataset": self.dataset})
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
         stored = self.client.create_model_version(
             self._name(name), logged.model_uri, logged.run_id, tags, model_id=logged.model_id
         )
         return Version.of(name, stored, {})
 
-    def latest(self, model: str, snapshot: str) -> Version | None:
-        """The newest version that was trained on a snapshot."""
-        return self._newest(model, f"tags.snapshot = '{snapshot}'")
-
+    @_reaching_mlflow()
     def models(self) -> list[str]:
         """The dataset's models that have been registered."""
         found = _pages(self.client.search_registered_models, f"tags.dataset = '{self.dataset}'")
@@ -99,14 +159,20 @@ class Registry:
 
     def versions(self, model: str | None = None) -> list[Version]:
         """The versions of a model, or of all the dataset's models, the oldest first."""
-        if model is None:
-            return [version for each in self.models() for version in self.versions(each)]
-        if not (registered := self._registered(model)):
-            return []
-        condition, order = f"name = '{registered.name}'", ["version_number ASC"]
-        found = _pages(partial(self.client.search_model_versions, order_by=order), condition)
-        return [Version.of(model, each, registered.aliases) for each in found]
+        models = [model] if model else self.models()
+        return [version for each in models for version in self._search(each)]
 
+    def trained_on(self, model: str, snapshot: Snapshot) -> list[Version]:
+        """The usable versions of a snapshot's content, the one that `train` last gave first."""
+        horizon = max(snapshot.as_of, today())  # a later cutoff would block the nights until then
+        found = self._search(model, f"tags.content = '{snapshot.content}'")
+        usable = [each for each in found if not each.is_erased and each.snapshot.as_of <= horizon]
+        return sorted(usable, key=lambda each: each.requested_at, reverse=True)
+
+    def of_run(self, model: str, run_id: str) -> Version | None:
+        return next(iter(self._search(model, f"run_id = '{run_id}'")), None)
+
+    @_reaching_mlflow()
     def aliased(self, model: str, alias: str) -> Version | None:
         if (found := self._registered(model)) and (number := found.aliases.get(alias)):
             stored = self.client.get_model_version(found.name, number)
@@ -119,27 +185,32 @@ class Registry:
     def require_champion(self, model: str) -> Version:
         if champion := self.champion(model):
             return champion
-        if rejected := self._newest(model, "tags.verdict = 'rejected'"):
-            why = f"Version {rejected.number} was rejected. {rejected.tags['reason']}"
+        if judged := [each for each in self.versions(model) if "verdict" in each.tags]:
+            last = judged[-1]
+            why = f"Version {last.number} was {last.tags['verdict']}. {last.tags['reason']}"
         else:
             why = "`whyrec run` trains and promotes one."
         raise WhyrecError(f"{self._name(model)} has no champion. {why}")
 
-    def crown(self, version: Version) -> None:
-        """Make `version` the champion, and the champion `previous`."""
-        name = self._name(version.model)
-        if former := self.champion(version.model):
-            self.client.set_registered_model_alias(name, "previous", str(former.number))
-        self.client.set_registered_model_alias(name, "champion", str(version.number))
+    @_reaching_mlflow()
+    def point(self, model: str, alias: str, number: int | None) -> None:
+        """Move an alias to a version, or remove it."""
+        if number:
+            self.client.set_registered_model_alias(self._name(model), alias, str(number))
+        elif self.aliased(model, alias):
+            self.client.delete_registered_model_alias(self._name(model), alias)
 
+    @_reaching_mlflow()
     def tag(self, version: Version, **tags: str) -> None:
         name = self._name(version.model)
         for key, value in tags.items():
             self.client.set_model_version_tag(name, str(version.number), key, value)
 
+    @_reaching_mlflow()
     def metrics(self, version: Version) -> dict[str, float]:
         return dict(self.client.get_run(version.run_id).data.metrics)
 
+    @_reaching_mlflow()
     def download(self, version: Version, folder: Path) -> Path:
         """Copy a version into `folder`. Returns the folder there that `serialise.load` reads."""
         copy = mlflow.artifacts.download_artifacts(version.source, dst_path=str(folder))
@@ -152,17 +223,21 @@ class Registry:
     def _name(self, model: str) -> str:
         return f"{self.dataset}-{model}"
 
-    def _newest(self, model: str, condition: str) -> Version | None:
-        found = self.client.search_model_versions(
-            f"name = '{self._name(model)}' AND {condition}",
-            max_results=1,
-            order_by=["version_number DESC"],
-        )
-        return Version.of(model, found[0], {}) if found else None
+    @_reaching_mlflow()
+    def _search(self, model: str, *conditions: str) -> list[Version]:
+        if not (registered := self._registered(model)):
+            return []
+        search = partial(self.client.search_model_versions, order_by=["version_number ASC"])
+        found = _pages(search, " AND ".join([f"name = '{registered.name}'", *conditions]))
+        return [Version.of(model, each, registered.aliases) for each in found]
 
     def _registered(self, model: str) -> RegisteredModel | None:
-        found = self.client.search_registered_models(f"name = '{self._name(model)}'")
-        return found[0] if found else None
+        try:
+            return self.client.get_registered_model(self._name(model))
+        except MlflowException as error:
+            if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+                raise
+            return None
 
     def _experiment(self, settings: Settings) -> str:
         if experiment := self.client.get_experiment_by_name(self.dataset):

@@ -328,4 +328,35 @@ LEADERBOARD = Table(
     ),
 )
 
+CHECK = pa.struct(
+    {"metric": TEXT, "rival": TEXT, "version": INT}
+    | {"ours": FLOAT, "theirs": FLOAT, "low": FLOAT, "high": FLOAT, "passed": BOOL}
+)
+MARGIN = pa.struct({"metric": TEXT, "users": LONG, "draws": pa.list_(FLOAT)})
+
+PROMOTIONS = Table(
+    "promotions",
+    "One row for each verdict on a version, and for each rollback.",
+    key=("model", "decided_at"),
+    columns=(
+        MODEL,
+        Column("version", INT, "The version that was judged or withdrawn.", between=(1, None)),
+        Column("run_id", TEXT, "Its MLflow run."),
+        SNAPSHOT,
+        Column(
+            "outcome",
+            TEXT,
+            "`approved` has passed, and awaits a person.",
+            values=("promoted", "approved", "rejected", "rolled_back"),
+        ),
+        Column("reason", TEXT, "Why, in words."),
+        Column("champion_before", INT, "Null if there was none.", nullable=True),
+        Column("champion_after", INT, "Null if there is still none.", nullable=True),
+        Column("rows", LONG, "The validation rows that it was measured on.", between=(0, None)),
+        Column("checks", pa.list_(CHECK), "Each comparison, with the 95% interval of its gap."),
+        Column("margins", pa.list_(MARGIN), "Each metric less its floor's, then 1,000 draws."),
+        Column("decided_at", TIME, "When."),
+    ),
+)
+
 TABLES = {table.name: table for table in list(globals().values()) if isinstance(table, Table)}

@@ -1,5 +1,71 @@
 """The commands for people who look after champions."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import click
 
-COMMANDS: list[click.Command] = []
+from whyrec.cli import options
+from whyrec.cli.options import Call
+from whyrec.cli.output import plain, show
+from whyrec.cli.stages import Stages
+from whyrec.errors import WhyrecError
+
+
+@click.command()
+@options.shared
+def status(call: Call) -> None:
+    """Show the last run, the data's freshness, refused files and champions."""
+    from whyrec.jobs.status import status
+
+    found = status(call.settings)
+    if call.as_json:
+        show(found, as_json=True)
+        return
+    sections = {
+        f"{found['dataset']}: data": found["data"],
+        "last run": found["last_run"],
+        "refused files": found["refused"],
+        **{each["model"]: dict(_describe(each)) for each in found["models"]},
+    }
+    for title, section in sections.items():
+        if section:
+            click.secho(plain(title), bold=True)
+            show(section, as_json=False)
+            click.echo()
+
+
+@click.command()
+@options.shared
+def rollback(call: Call) -> None:
+    """Restore the previous champion and its recommendations."""
+    from whyrec.jobs.rollback import roll_back
+    from whyrec.jobs.score import rescore
+
+    if call.is_backfill:
+        raise WhyrecError("`rollback` takes no --as-of: it scores at the cutoff being served.")
+    decision = roll_back(call.settings, call.model)
+    show(rescore(Stages(call).store, call.model) | {"withdrawn": decision.version}, call.as_json)
+
+
+def _describe(model: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    if not model["champion"]:
+        yield "champion", "none"
+    else:
+        champion = "version {champion}, {age_days} days old, trained as of {trained_as_of}"
+        erased = ", on an erased user: the next run replaces it" * model["is_erased"]
+        yield "champion", champion.format_map(model) + erased
+    if model["previous"]:
+        yield "previous", f"version {model['previous']}"
+    if model["served_version"]:
+        served = "version {served_version}, as of {served_as_of}".format_map(model)
+        is_behind = model["champion"] and model["champion"] != model["served_version"]
+        yield "served", served + ("; `whyrec score` would serve the champion" if is_behind else "")
+    if model["last_training"]:
+        yield "last training", model["last_training"]
+    if verdict := model["last_verdict"]:
+        line = "version {version} {outcome} on {decided_at:%Y-%m-%d}. {reason}"
+        yield "last verdict", line.format_map(verdict)
+
+
+COMMANDS = [status, rollback]

@@ -1,7 +1,8 @@
 """The commands that run stages."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -26,7 +27,7 @@ def demo() -> None:
     dump = sample.write_dump(settings.home / "landing" / "demo")
     click.echo(f"These hotels and their reviews are generated, not real: {dump}")
     call = Call(settings, settings.models[0], today(), is_backfill=False, as_json=False)
-    _run(call, [str(dump)], {})
+    _run(call, [call.model], [str(dump)], {})
 
     from whyrec.jobs.recommend import recommend
 
@@ -43,11 +44,14 @@ def demo() -> None:
 def run(call: Call, paths: Sequence[str]) -> None:
     """Run every stage, from dumps to recommendations.
 
+    It trains, promotes and scores each of the dataset's models, or only --model.
     With --as-of it stops after training, and leaves what is served as it is.
     """
+    is_chosen = click.get_current_context().params["model"]
+    models = [call.model] if is_chosen else list(dict.fromkeys(call.settings.models))
     results: Result = {}
     try:
-        _run(call, paths, results)
+        _run(call, models, paths, results)
     finally:
         if call.as_json:
             show(results, as_json=True)
@@ -88,7 +92,7 @@ def train(call: Call) -> None:
 @click.command()
 @options.shared
 def promote(call: Call) -> None:
-    """Make the newest version the champion, if it has earned it."""
+    """Make the version that `train` last gave the champion, if it has earned it."""
     show(Stages(call).promote(), call.as_json)
 
 
@@ -99,34 +103,49 @@ def score(call: Call) -> None:
     show(Stages(call).score(), call.as_json)
 
 
-def _run(call: Call, paths: Sequence[str], results: Result) -> None:
+def _run(call: Call, models: Sequence[str], paths: Sequence[str], results: Result) -> None:
     """Run the stages in order. Each result is shown, and put in `results`, as it comes."""
     from whyrec.jobs.train import model_config
     from whyrec.tables import REVIEWS
 
-    model_config(call.settings, call.model)  # a typo should not wait for three stages
+    for model in models:
+        model_config(call.settings, model)  # a typo should not wait for three stages
     stages = Stages(call)
-    steps: dict[str, Callable[[], Any]] = {
-        "ingest": partial(stages.ingest, paths),
-        "extract": stages.extract,
-        "features": stages.features,
-        "train": stages.train,
-        **({} if call.is_backfill else {"promote": stages.promote, "score": stages.score}),
-    }
-    for name, step in steps.items():
-        log.info("Starting %s", name)
-        results[name] = step()
-        if not call.as_json:
-            click.secho(f"\n{name}", bold=True)
-            show(results[name], as_json=False)
-        if not stages.store.warehouse.version(REVIEWS):  # nothing else to go on with
-            _fail_on_refusals(results["ingest"])
-    _fail_on_refusals(results["ingest"])
+    results["ingest"] = _step(call, "ingest", partial(stages.ingest, paths))
+    if not stages.store.warehouse.version(REVIEWS):  # nothing else to go on with
+        _fail_on_refusals(results["ingest"])
+    results["extract"] = _step(call, "extract", stages.extract)
+    results["features"] = _step(call, "features", stages.features)
+    faults = []
+    for model in models:
+        try:
+            for stage, result in _model_stages(replace(call, model=model)):
+                results[stage] = result if len(models) == 1 else [*results.get(stage, []), result]
+        except WhyrecError as fault:  # the other models still get their turn
+            faults.append(str(fault))
+    _fail_on_refusals(results["ingest"], *faults)
 
 
-def _fail_on_refusals(files: Sequence[Result]) -> None:
-    if refused := [file for file in files if file["status"] == "refused"]:
-        raise WhyrecError("\n".join(f"Refused {file['path']}: {file['note']}" for file in refused))
+def _model_stages(call: Call) -> Iterator[tuple[str, Result]]:
+    stages = Stages(call)
+    serving = {} if call.is_backfill else {"promote": stages.promote, "score": stages.score}
+    for name, stage in {"train": stages.train, **serving}.items():
+        yield name, _step(call, name, stage)
+
+
+def _step(call: Call, name: str, stage: Callable[[], Any]) -> Any:
+    log.info("Starting %s", name)
+    result = stage()
+    if not call.as_json:
+        click.secho(f"\n{name}", bold=True)
+        show(result, as_json=False)
+    return result
+
+
+def _fail_on_refusals(files: Sequence[Result], *other_faults: str) -> None:
+    refusals = [f"Refused {f['path']}: {f['note']}" for f in files if f["status"] == "refused"]
+    if refusals or other_faults:
+        raise WhyrecError("\n".join([*refusals, *other_faults]))
 
 
 COMMANDS = [demo, run, ingest, extract, features, train, promote, score]
