@@ -164,8 +164,8 @@ class TidySettings(Section):
 class AirflowSettings(Section):
     train_queue: str = "gpu"
     """The queue of training tasks. An executor without queues ignores it."""
-    train_pool: str = "gpu"
-    """The pool of training tasks."""
+    train_pool: str | None = None
+    """The pool of training tasks. Unset, it is `gpu` in whyrec's own Airflow, and else none."""
     on_failure: str | None = None
     """A function to call with a failed task's context, as `package.module.function`."""
     tidy_schedule: str = "0 12 * * 0"
@@ -214,20 +214,34 @@ def configured_datasets(home: Path) -> list[str]:
     return list(_read_file(home)[1])
 
 
+def require_datasets(home: Path) -> list[str]:
+    if names := configured_datasets(home):
+        return names
+    raise WhyrecError(
+        f"{home / 'whyrec.toml'} has no dataset to schedule. Add a section such as "
+        '[datasets.hotels] with inputs = ["landing/hotels"], or set WHYREC_HOME.'
+    )
+
+
 def load(
     dataset: str | None = None,
     *,
     home: Path | None = None,
     preset: str | None = None,
     overrides: Sequence[str] = (),
+    only: Sequence[str] = (),
 ) -> Settings:
-    """The settings of `dataset`, which may be left out where the workspace has only one."""
+    """The settings of `dataset`, which may be left out where the workspace has only one.
+
+    With `only`, the file's other keys are passed over, and their mistakes with them.
+    """
     home = home or workspace()
     shared, datasets = _read_file(home)
     dataset = _only_dataset(home, list(datasets)) if dataset is None else dataset
     if not DATASET_NAME.fullmatch(dataset):
         raise WhyrecError(f"Dataset name {dataset!r}: use up to 64 letters, digits, - and _.")
     stored = _merge(shared, datasets.get(dataset, {}))
+    stored = {key: stored[key] for key in only or stored if key in stored}
     given = reduce(_merge, map(_parse_override, overrides), {"preset": preset} if preset else {})
     on_paper = _merge(stored, given).get("preset") == "paper"
     if given.get("preset") == "paper":  # each model has a preset of its own, which also wins

@@ -1,5 +1,32 @@
 """The command that starts a local Airflow."""
 
+from importlib.util import find_spec
+
 import click
 
-COMMANDS: list[click.Command] = []
+from whyrec.errors import WhyrecError
+from whyrec.settings import load, require_datasets, workspace
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(1, 65535), default=8080, help="Default: 8080.")
+def airflow(port: int) -> None:
+    """Run each dataset's DAGs in a local Airflow, until Ctrl-C."""
+    # A folder named airflow, such as the workspace's, would pass for the package itself.
+    if not (find_spec("airflow") and find_spec("airflow.sdk")):
+        raise WhyrecError('Airflow is not installed. In the checkout: pip install ".[airflow]"')
+    for dataset in require_datasets(workspace()):
+        try:
+            load(dataset)
+        except WhyrecError as error:
+            click.echo(f"Warning: the runs of {dataset} will fail. {error}", err=True)
+    from whyrec.local_airflow import USER, LocalAirflow
+
+    local = LocalAirflow(workspace(), port)
+    ready = (
+        f"Airflow is at {local.url}\nSign in as {USER}, with the password in {local.password_file}"
+    )
+    local.serve(on_ready=lambda: click.echo(ready))
+
+
+COMMANDS = [airflow]

@@ -1,0 +1,238 @@
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from datetime import date
+
+import httpx
+import psutil
+import pytest
+from click.testing import CliRunner
+from conftest import QUICK_SPARK
+from filelock import FileLock
+
+from whyrec import sample, tables
+from whyrec.cli import main, scheduling
+from whyrec.dates import today
+from whyrec.registry import Registry
+from whyrec.settings import load
+from whyrec.snapshot import Snapshot
+from whyrec.warehouse import Warehouse
+
+AWKWARD = "--help {{ 6 * 7 }} $(echo hi)"
+SETTINGS = f"""
+[datasets.hotels]
+inputs = ["landing"]
+models = ["bias", "{AWKWARD}"]
+airflow.on_failure = "alerts.note"
+train.epochs = 2
+
+[spark.conf]
+""" + "\n".join(f'"{key}" = "{value}"' for key, value in QUICK_SPARK.items())
+ALERTS = """
+import os
+
+def note(context):
+    with open(os.environ["WHYREC_HOME"] + "/alerts.txt", "a") as alerts:
+        print(context["ti"].task_id, file=alerts)
+"""
+RUNS = "/api/v2/dags/whyrec_hotels/dagRuns"
+PATIENCE = 3000
+"""Seconds, for a machine that is busy with much else."""
+
+
+@pytest.fixture
+def refusal(tmp_path):
+    """The message with which `whyrec airflow` refuses to start."""
+    (tmp_path / "whyrec.toml").write_text("[datasets.hotels]")
+
+    def start(*options):
+        result = CliRunner(env={"WHYREC_HOME": str(tmp_path)}).invoke(main, ["airflow", *options])
+        assert result.exit_code == 2
+        return result.stderr
+
+    return start
+
+
+def test_a_busy_port_is_refused(refusal):
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        assert "Choose another with --port" in refusal("--port", str(busy.getsockname()[1]))
+
+
+def test_a_workspace_without_datasets_is_refused(refusal, tmp_path):
+    (tmp_path / "whyrec.toml").unlink()
+    assert "no dataset to schedule" in refusal()
+
+
+def test_a_second_airflow_in_one_workspace_is_refused(refusal, tmp_path):
+    with FileLock(tmp_path / "airflow" / ".lock"):
+        assert "already" in refusal()
+
+
+def test_a_missing_airflow_is_named(refusal, monkeypatch):
+    monkeypatch.setattr(scheduling, "find_spec", lambda name: None)
+    assert "not installed" in refusal()
+
+
+class Live:
+    """A running `whyrec airflow`, with every process and listener that it was seen to have."""
+
+    def __init__(self, home):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        self.home, self.processes, self.listeners = home, set(), set()
+        self.output = home / "output.txt"
+        self.api = httpx.Client(base_url=f"http://127.0.0.1:{self.port}", trust_env=False)
+        self.api.timeout = 120
+        other_airflow = {"AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{home}/other.db"}
+        with self.output.open("w") as output:
+            self.launcher = psutil.Popen(
+                [sys.executable, "-m", "whyrec", "airflow", "--port", str(self.port)],
+                env=os.environ | other_airflow | {"WHYREC_HOME": str(home)},
+                stdout=output,
+                stderr=subprocess.STDOUT,
+            )
+
+    def wait(self, condition):
+        deadline = time.monotonic() + PATIENCE
+        while not (found := condition()):
+            assert self.launcher.poll() is None, self.output.read_text()
+            assert time.monotonic() < deadline
+            self.look()
+            time.sleep(2)
+        return found
+
+    def look(self):
+        for process in self.launcher.children(recursive=True):
+            self.processes.add(process)
+            with suppress(psutil.Error):
+                sockets = process.net_connections()
+                self.listeners |= {s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN}
+
+    def sign_in(self, password):
+        answer = self.api.post("/auth/token", json={"username": "admin", "password": password})
+        if answer.is_success:
+            self.api.headers["Authorization"] = f"Bearer {answer.json()['access_token']}"
+        return answer.is_success
+
+    def runs(self, kind):
+        return self.api.get(RUNS, params={"run_type": kind}).json().get("dag_runs", [])
+
+    def finished(self, kind, count):
+        self.wait(lambda: sum(bool(run["end_date"]) for run in self.runs(kind)) == count)
+        return self.runs(kind)
+
+    def tasks(self, run):
+        found = self.api.get(f"{RUNS}/{run['dag_run_id']}/taskInstances").json()["task_instances"]
+        return {(task["task_id"], task["map_index"]): task for task in found}
+
+    def end(self):
+        """The exit code, and the processes that were left behind."""
+        code = self.launcher.wait(120)
+        left = [process for process in self.processes if process.is_running()]
+        return code, [process for process in left if process.status() != psutil.STATUS_ZOMBIE]
+
+
+@contextmanager
+def started(home):
+    live = Live(home)
+    try:
+        live.wait(lambda: "Airflow is at" in live.output.read_text())
+        yield live
+    finally:
+        if live.launcher.poll() is None:
+            live.launcher.terminate()
+            live.launcher.wait(120)
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("live")
+    (home / "whyrec.toml").write_text(SETTINGS)
+    sample.write_dump(home / "landing", users=100)
+    (home / "landing" / "cut.json.gz").write_bytes(b"\x1f\x8b\x08\x00 cut short")
+    (home / "airflow" / "plugins").mkdir(parents=True)
+    (home / "airflow" / "plugins" / "alerts.py").write_text(ALERTS)
+    return home
+
+
+@pytest.fixture(scope="module")
+def story(home):
+    """One night with a refused file and an unknown model, beside a backfill of another model."""
+    with started(home) as live:
+        seen = {"anonymous": live.api.get(RUNS).status_code, "guessed": live.sign_in("admin")}
+        assert live.sign_in(json.loads((home / "airflow/passwords.json").read_text())["admin"])
+        [night] = live.wait(lambda: live.runs("scheduled"))
+        live.wait(lambda: live.tasks(night)["ingest", -1]["end_date"])
+        backfill = {
+            "dag_id": "whyrec_hotels",
+            "from_date": "2024-06-01T00:00:00Z",
+            "to_date": "2024-06-03T00:00:00Z",
+            "dag_run_conf": {"models": ["popular"]},
+        }
+        live.api.post("/api/v2/backfills", json=backfill).raise_for_status()
+        for kind, count in (("backfill", 3), ("scheduled", 1)):
+            seen[kind] = [(run["state"], live.tasks(run)) for run in live.finished(kind, count)]
+        seen["dags"] = {dag["dag_id"] for dag in live.api.get("/api/v2/dags").json()["dags"]}
+        live.launcher.send_signal(signal.SIGINT)
+        return seen | {"end": live.end(), "listeners": live.listeners}
+
+
+@pytest.mark.slow
+def test_airflow_is_private_and_stops_cleanly(story, home):
+    assert story["listeners"] - {"::ffff:127.0.0.1", "::1"} == {"127.0.0.1"}
+    assert (story["anonymous"], story["guessed"]) == (401, False)
+    for name in ("passwords.json", "airflow.cfg"):
+        assert (home / "airflow" / name).stat().st_mode & 0o777 == 0o600
+    assert story["dags"] == {"whyrec_hotels", "whyrec_hotels.tidy"}
+    assert not (home / "other.db").exists()
+    assert story["end"] == (0, [])
+
+
+@pytest.mark.slow
+def test_a_backfill_trains_each_day_and_promotes_nothing(story, home):
+    settings = load("hotels", home=home)
+    registry = Registry(settings)
+
+    assert [state for state, _ in story["backfill"]] == ["success"] * 3
+    for _, tasks in story["backfill"]:
+        assert tasks["model.train", 0]["pool"] == "gpu"
+        assert tasks["model.promote", 0]["state"] == tasks["model.score", 0]["state"] == "skipped"
+    for day in (2, 3, 4):
+        assert registry.latest("popular", Snapshot.require(settings, date(2024, 6, day)).name)
+    assert registry.champion("popular") is None
+
+
+@pytest.mark.slow
+def test_a_night_serves_what_is_good_and_fails_for_what_is_not(story, home):
+    settings, [(state, tasks)] = load("hotels", home=home), story["scheduled"]
+    failed = {key: task["try_number"] for key, task in tasks.items() if task["state"] == "failed"}
+    served = Warehouse.of(settings).read(tables.RECOMMENDATIONS, ["model", "as_of"]).to_pylist()
+    as_of = Registry(settings).champion("bias").snapshot.as_of
+
+    assert state == "failed"
+    assert failed == {("ingest", -1): 1, ("model.train", 1): 1}
+    assert (home / "alerts.txt").read_text().split() == ["ingest", "model.train"]
+    assert (today() - as_of).days in (0, 1)
+    assert {(row["model"], row["as_of"]) for row in served} == {("bias", as_of)}
+
+
+@pytest.mark.slow
+def test_a_param_reaches_the_command_as_text(story, home):
+    [log] = home.glob("airflow/logs/*/*scheduled*/task_id=model.train/map_index=1/*.log")
+    assert f"Unknown model '{AWKWARD}'" in log.read_text()
+
+
+@pytest.mark.slow
+def test_a_part_that_dies_stops_the_rest(story, home):
+    with started(home) as live:
+        live.look()
+        parts = live.launcher.children()
+        max(parts, key=psutil.Process.create_time).kill()
+
+        assert live.end() == (2, [])
+        assert "scheduler ended with exit code -9" in live.output.read_text()
