@@ -179,7 +179,7 @@ class Settings(Section):
     dataset: str
     inputs: tuple[str, ...] = ()
     """Files, folders or globs of dumps, relative to the workspace."""
-    models: tuple[str, ...] = Field(("caesar",), min_length=1)
+    models: tuple[str, ...] = Field(("grounded",), min_length=1)
     """The models that the DAG trains; the first is the default of `--model`."""
     schedule: str = "0 0 * * *"
     """When the DAG runs, as a cron expression in UTC."""

@@ -1,0 +1,146 @@
+"""Fits the blends on folds of the training reviews, and answers from the counts of them all."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from whyrec.models.base import INFERENCE_BATCH, Config, NamesFeatures, Ranks, Rates, Training
+from whyrec.models.data import UNKNOWN, Audience, Catalog, Dataset, Queries
+from whyrec.models.grounded.blends import Listwise, Ridge
+from whyrec.models.grounded.interests import InterestSignals
+from whyrec.models.grounded.ranking import LIKED, RankingSignals
+from whyrec.models.grounded.rating import RatingSignals
+from whyrec.models.grounded.reviews import ItemVectors, Reviews
+from whyrec.models.ranking import BLOCK_CELLS
+
+FOLDS = 10
+ENOUGH_ROWS = 50_000
+"""The blends have few weights, so a large corpus needs only some of its folds."""
+ENOUGH_LISTS = 15_000
+Lesson = tuple[Tensor, ...]
+
+
+@dataclass(frozen=True)
+class GroundedConfig(Config):
+    dim: int = 64
+    candidates: int = 150
+    """How many items, the best by a quick score, the ranking blend re-ranks."""
+    hidden: int = 16
+    steps: int = 300
+    learning_rate: float = 0.02
+    rarity: float = 0.1
+    """How far features that few items have come before those that all have."""
+
+    SPACE: ClassVar[dict[str, Any]] = {"dim": [32, 64, 128], "learning_rate": (5e-3, 5e-2)}
+
+
+class Grounded(Ranks, Rates, NamesFeatures):
+    config_type = GroundedConfig
+    config: GroundedConfig
+    goal = "ndcg"
+    reads_text = True
+
+    def __init__(self, config: GroundedConfig, catalog: Catalog) -> None:
+        super().__init__(config, catalog)
+        self.ranking, self.ranking_blend = (
+            RankingSignals(catalog),
+            Listwise(RankingSignals.COUNT, config.hidden),
+        )
+        self.interests, self.interest_blend = (
+            InterestSignals(catalog),
+            Listwise(InterestSignals.COUNT, config.hidden),
+        )
+        self.rating, self.rating_blend = RatingSignals(catalog), Ridge()
+
+    def fit(self, data: Dataset, training: Training) -> None:
+        """No blend learns from a row that its signals have counted, nor from validation rows."""
+        reviews = Reviews.of(data)
+        lessons = zip(*self._lessons(reviews, data, training), strict=True)
+        ratings, rankings, interests = (
+            [*map(torch.cat, zip(*each, strict=True))] for each in lessons
+        )
+        self.rating_blend.learn(*ratings)
+        for blend, (signals, chosen, is_real) in {
+            self.ranking_blend: rankings,
+            self.interest_blend: interests,
+        }.items():
+            blend.learn(signals, chosen, is_real, self.config.steps, self.config.learning_rate)
+        self._count(reviews, data)
+
+    def _count(self, reviews: Reviews, data: Dataset) -> None:
+        vectors = ItemVectors.of(reviews, data, self.config.dim)
+        self.ranking.count(reviews, vectors)
+        self.rating.count(reviews, vectors)
+        self.interests.count(reviews, vectors, data.feature_vectors)
+
+    def _lessons(
+        self, reviews: Reviews, data: Dataset, training: Training
+    ) -> Iterator[tuple[Lesson, Lesson, Lesson]]:
+        fold = _folds(reviews)
+        used = min(max(FOLDS * ENOUGH_ROWS // len(reviews), 1), FOLDS)
+        for number in range(used):
+            counted, held = reviews[fold != number], reviews[fold == number]
+            held = held[torch.randperm(len(held))[:ENOUGH_ROWS]]
+            self._count(counted, data)
+            biases, signals = self.rating(held)
+            lists = ENOUGH_LISTS // used
+            yield (
+                (signals, held.rating - biases),
+                self._ranking_lesson(counted, held[held.rating >= LIKED][:lists]),
+                self._interest_lesson(held[held.mentioned.lengths > 0][:lists]),
+            )
+            training.on_step(1, (number + 1) * len(reviews) // used, len(reviews))
+
+    def _ranking_lesson(self, counted: Reviews, held: Reviews) -> Lesson:
+        """Half of the lists are told their context, since stored lists have none."""
+        held = replace(held, context=held.context * (torch.rand(len(held), 1) < 0.5))
+        items, found = len(self.catalog.items), []
+        for rows in torch.arange(len(held)).split(min(INFERENCE_BATCH, BLOCK_CELLS // items + 1)):
+            audience = counted.audience(held[rows])
+            allowed = torch.ones(len(rows), items, dtype=torch.bool)
+            allowed[:, UNKNOWN] = allowed[audience.row, audience.item] = False
+            _, best, signals = self.ranking(audience, allowed, self.config.candidates)
+            found.append((signals, best == held.item[rows, None], allowed.gather(1, best)))
+        return tuple(map(torch.cat, zip(*found, strict=True)))
+
+    def _interest_lesson(self, held: Reviews) -> Lesson:
+        features, signals = self.interests(held)
+        row, feature = held.mentioned.pairs()
+        keys = torch.arange(len(held))[:, None] * len(self.catalog.features) + features
+        return (
+            signals,
+            torch.isin(keys, row * len(self.catalog.features) + feature),
+            features != UNKNOWN,
+        )
+
+    def affinity(self, audience: Audience, allowed: Tensor) -> Tensor:
+        quick, best, signals = self.ranking(audience, allowed, self.config.candidates)
+        scores: Tensor = quick.sub_(1000).scatter_(1, best, self.ranking_blend(signals))
+        return scores
+
+    def rate(self, batch: Queries) -> Tensor:
+        biases, signals = self.rating(batch)
+        stars: Tensor = biases + self.rating_blend(signals)
+        return stars
+
+    def weigh_features(self, batch: Queries) -> Tensor:
+        features, signals = self.interests(batch)
+        scores = (
+            self.interest_blend(signals) - self.config.rarity * self.interests.share[features].log()
+        )
+        weights = scores.softmax(1) * (features != UNKNOWN)
+        return torch.zeros(len(batch), len(self.catalog.features)).scatter(1, features, weights)
+
+
+def _folds(reviews: Reviews) -> Tensor:
+    """As in a snapshot's split, a user's reviews of one item stay together. One is never held out."""
+    is_signed = reviews.user != UNKNOWN
+    keys = torch.where(
+        is_signed, (reviews.user << 32) + reviews.item, -1 - torch.arange(len(reviews))
+    )
+    pairs, pair = keys.unique(return_inverse=True)
+    order = torch.randperm(len(pairs))
+    return (order % FOLDS).where(order > 0, FOLDS)[pair]

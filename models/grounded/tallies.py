@@ -1,0 +1,101 @@
+"""Sparse counting. Nothing here holds users x items, or items x items."""
+
+import warnings
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize, pad
+
+warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
+
+
+class Counted(nn.Module):
+    """A module whose tensors are counted from data, which also decides their sizes."""
+
+    def keep(self, **tensors: Tensor) -> None:
+        for name, tensor in tensors.items():
+            self.register_buffer(name, tensor.clone(memory_format=torch.contiguous_format))
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:  # type: ignore[override]
+        names = (key.removeprefix(prefix) for key in state if key.startswith(prefix))
+        for name in names:
+            if "." not in name:
+                self.register_buffer(name, state[prefix + name])
+        super()._load_from_state_dict(state, prefix, *rest)
+
+
+class Sums(Counted):
+    """For each pair of numbers, how often it occurs and the sums of the values beside it."""
+
+    keys: Tensor
+    sums: Tensor
+
+    def count(self, left: Tensor, right: Tensor, *values: Tensor) -> None:
+        keys, group = _key(left, right).unique(return_inverse=True)
+        sums = torch.stack([total(group, each, len(keys)) for each in (1.0, *values)])
+        last = torch.tensor([torch.iinfo(keys.dtype).max])  # so that every search ends on some key
+        self.keep(keys=torch.cat([keys, last]), sums=pad(sums, (0, 1)))
+
+    def forward(self, left: Tensor, right: Tensor) -> Tensor:
+        wanted = _key(left, right)
+        place = torch.searchsorted(self.keys, wanted)
+        return self.sums[:, place] * (self.keys[place] == wanted)
+
+
+def _key(left: Tensor, right: Tensor) -> Tensor:
+    return (left.long() << 32) + right
+
+
+def total(group: Tensor, values: Tensor | float, size: int) -> Tensor:
+    """The sum of each group's values, which may be rows."""
+    values = values if isinstance(values, Tensor) else torch.full(group.shape, values)
+    return values.new_zeros(size, *values.shape[1:]).index_add_(0, group, values)
+
+
+def mean(group: Tensor, values: Tensor, size: int, damping: float) -> Tensor:
+    """Each group's mean, pulled towards 0 by `damping` imagined members."""
+    members = total(group, 1.0, size) + damping
+    return total(group, values, size) / members.view(-1, *[1] * (values.dim() - 1))
+
+
+def standardised(values: Tensor) -> Tensor:
+    return (values - values.mean(0)) / values.std(0, correction=0).clamp(min=1e-6)
+
+
+def merged(
+    row: Tensor, column: Tensor, values: Tensor | float = 1.0
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Each distinct pair once, in order, with the sum of its values."""
+    keys, group = _key(row, column).unique(return_inverse=True)
+    return keys >> 32, keys & 0xFFFFFFFF, total(group, values, len(keys))
+
+
+def strongest(
+    row: Tensor, column: Tensor, values: Tensor, rows: int, k: int
+) -> tuple[Tensor, Tensor]:
+    """The columns and values of each row's k greatest entries, padded with 0."""
+    order = values.argsort(descending=True, stable=True)
+    order = order[row[order].argsort(stable=True)]
+    row, column, values = row[order], column[order], values[order]
+    place = torch.arange(len(row)) - torch.searchsorted(row, row)
+    where = row[place < k], place[place < k]
+    columns = torch.zeros(rows, k, dtype=torch.int32).index_put_(where, column[place < k].int())
+    return columns, torch.zeros(rows, k).index_put_(where, values[place < k])
+
+
+def embed(row: Tensor, column: Tensor, values: Tensor, rows: int, dim: int, power: int) -> Tensor:
+    """Unit vectors of a sparse matrix's rows, from its leading singular vectors (Halko et al.)."""
+    if not len(row):
+        return torch.zeros(rows, dim)
+    size = (rows, int(column.max()) + 1)
+    entries = torch.sparse_coo_tensor(torch.stack([row, column]), values, size)
+    matrix, transposed = entries.to_sparse_csr(), entries.t().to_sparse_csr()
+    basis = torch.randn(rows, min(dim + 8, rows), generator=torch.Generator().manual_seed(0))
+    for _ in range(3):
+        basis = torch.linalg.qr(matrix @ (transposed @ basis)).Q
+    projected = (transposed @ basis).double()
+    squares, rotation = torch.linalg.eigh(projected.T @ projected)
+    vectors = basis @ (rotation * squares.clamp(min=0) ** (power / 2)).flip(1)[:, :dim].float()
+    is_described = total(row, values.abs(), rows)[:, None] > 0
+    return pad(normalize(vectors * is_described), (0, dim - vectors.shape[1]))
