@@ -7,6 +7,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from whyrec.errors import WhyrecError
+from whyrec.jobs.faults import full_disk_explained
 from whyrec.jobs.store import Checked, Store, materialise
 from whyrec.jobs.text.batches import READ, READING, read_batches
 from whyrec.jobs.text.mentions import extractor_version
@@ -16,6 +17,7 @@ from whyrec.tables import DOCUMENTS, MENTIONS, REVIEWS, Table
 REVIEWS_A_TASK = 50_000
 
 
+@full_disk_explained()
 def extract(store: Store) -> dict[str, int]:
     """A row in `documents` vouches for the review's mentions: it goes first and comes last.
 

@@ -10,6 +10,7 @@ from whyrec import tables
 from whyrec.errors import WhyrecError
 from whyrec.jobs.examples import current_reviews, review_features, split, with_features
 from whyrec.jobs.extract import require_extracted
+from whyrec.jobs.faults import full_disk_explained
 from whyrec.jobs.names import name_features
 from whyrec.jobs.profiles import item_profiles
 from whyrec.jobs.store import Checked, Store, materialise
@@ -30,14 +31,15 @@ CODE = [
 ]
 
 
+@full_disk_explained()
 def features(store: Store, as_of: date) -> Snapshot:
     """Write the snapshot for `as_of`, unless the same code has made it from the same inputs."""
     store.warehouse.require_reviews()
     name, code = snapshot_name(store.settings, as_of), code_digest(*CODE)
-    with lock(store.settings, f"features-{name}"):
+    with lock(store.settings, "features"):
         versions = input_versions(store)
         held = Snapshot.find(store.warehouse, name)
-        if held and held.code == code and versions.items() <= held.versions.items():
+        if held and held.code == code and _has_same_inputs(store.warehouse, held):
             return held
         reviews, items, documents, mentions = (store.read(t, versions[t.name]) for t in INPUTS)
         require_extracted(reviews, documents)
@@ -53,6 +55,16 @@ def input_versions(store: Store) -> dict[str, int]:
     """Taken between two extractions, so that the tables agree with each other."""
     with lock(store.settings, "extract"):
         return {table.name: store.warehouse.version(table) for table in INPUTS}
+
+
+def _has_same_inputs(warehouse: Warehouse, snapshot: Snapshot) -> bool:
+    """Compaction makes a version with the same rows."""
+    return all(
+        commit["operation"] == "OPTIMIZE"
+        for table in INPUTS
+        if (later := warehouse.version(table) - snapshot.versions[table.name])
+        for commit in warehouse.open(table).history(later)
+    )
 
 
 def split_sizes(warehouse: Warehouse, snapshot: Snapshot) -> dict[str, int]:

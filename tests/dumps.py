@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from whyrec.jobs.sources import inputs
+from whyrec.jobs.sources.forgotten import Forgotten, user_hash
 from whyrec.jobs.sources.parsing import Parser, Summary
 from whyrec.jobs.sources.rows import ITEM, REJECT, REVIEW
 from whyrec.settings import IngestSettings
@@ -26,12 +27,13 @@ class Parsed:
         return "".join(self.summary.refusals)
 
 
-def parse(path, today=TODAY, cores=1, **settings):
+def parse(path, today=TODAY, cores=1, forgotten=(), **settings):
+    hashes = Forgotten(frozenset(map(user_hash, forgotten)))
     settings = IngestSettings.parse(settings)
     summary, rows = Summary(), {kind: [] for kind in COLUMNS}
     tasks = inputs.plan(inputs.find([str(path)]), cores, settings.encoding)
     for piece in sorted((piece for task in tasks for piece in task), key=lambda p: p.start):
-        for batch in Parser(piece, settings, today):
+        for batch in Parser(piece, settings, today, hashes):
             for row in batch.to_pylist(maps_as_pydicts="strict"):
                 if row["kind"] == "summary":
                     summary.add(row["record"])

@@ -54,6 +54,10 @@ def snapshot_name(settings: Settings, as_of: date) -> str:
     return f"{as_of}-{digest(settings.features.model_dump_json())}"
 
 
+def cutoff_of(name: str) -> date:
+    return date.fromisoformat(name.rpartition("-")[0])
+
+
 def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:10]
 

@@ -126,6 +126,17 @@ REJECTS = Table(
     ),
 )
 
+FORGOTTEN = Table(
+    "forgotten",
+    "One row for each erased user, whom `ingest` leaves out.",
+    key=("user_hash",),
+    columns=(
+        Column("user_hash", TEXT, "The SHA-256 of the user's id."),
+        Column("forgotten_at", TIME, "When the erasure began."),
+        Column("is_finished", BOOL, "False until `forget` has run to its end."),
+    ),
+)
+
 DOCUMENTS = Table(
     "documents",
     "One row for each review that `extract` has read.",

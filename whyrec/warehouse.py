@@ -13,8 +13,10 @@ from whyrec.errors import WhyrecError
 from whyrec.settings import Settings
 from whyrec.tables import REVIEWS, TABLES, Table
 
-# File statistics would copy the start of review texts into the log.
-PROPERTIES = {"delta.dataSkippingNumIndexedCols": "0"}
+PROPERTIES = {
+    "delta.dataSkippingNumIndexedCols": "0",  # statistics would copy review texts into the log
+    "delta.enableExpiredLogCleanup": "false",  # commit notes name the snapshots and what is served
+}
 QUERY = re.compile(r"(?:[\s(]|--.*|/\*(?s:.*?)\*/)*+(?:select|with|show|describe)\b", re.IGNORECASE)
 
 

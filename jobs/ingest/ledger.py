@@ -31,7 +31,7 @@ _SETTING_FOR: dict[str, str] = {
 
 @dataclass(frozen=True)
 class FileReport:
-    """What one run did with one file: read = added + updated + repeated + rejected."""
+    """What one run did with one file. The other counts add up to `read`."""
 
     path: str
     layout: str
@@ -41,6 +41,7 @@ class FileReport:
     updated: int = 0
     repeated: int = 0
     rejected: int = 0
+    forgotten: int = 0
     note: str = ""
 
 
@@ -72,8 +73,10 @@ class Entry:
         return replace(self, status="removed", note=note, read=0, rejected=0, profile={})
 
     def report(self, added: int, updated: int) -> FileReport:
-        counts = (self.read, added, updated, self.read - added - updated - self.rejected)
-        return FileReport(self.path, self.layout, self.status, *counts, self.rejected, self.note)
+        forgotten = self.profile.get("forgotten", 0) if self.read else 0
+        repeated = self.read - added - updated - self.rejected - forgotten
+        counts = (self.read, added, updated, repeated, self.rejected, forgotten)
+        return FileReport(self.path, self.layout, self.status, *counts, self.note)
 
 
 class Ledger:
@@ -199,7 +202,11 @@ class Ledger:
 
 
 def _profile(summary: Summary) -> Counter[str]:
-    return summary.profile + summary.reasons + Counter(records=summary.read)
+    return (
+        summary.profile
+        + summary.reasons
+        + Counter(records=summary.read, forgotten=summary.forgotten)
+    )
 
 
 def _reasons(summary: Summary) -> str:

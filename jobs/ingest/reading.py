@@ -9,8 +9,10 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from whyrec.jobs.sources import inputs, rows
+from whyrec.jobs.sources.forgotten import Forgotten
 from whyrec.jobs.sources.parsing import Summary, Tasks
 from whyrec.jobs.store import Store
+from whyrec.tables import FORGOTTEN
 
 
 @contextmanager
@@ -20,13 +22,14 @@ def parse(
     """Every row of the files, of any kind, and each file's summary."""
     spark, settings = store.spark, store.settings.ingest
     tasks = inputs.plan(files, spark.sparkContext.defaultParallelism, settings.encoding)
+    hashes = store.warehouse.read(FORGOTTEN, ["user_hash"])["user_hash"].to_pylist()
     numbers = spark.range(len(tasks), numPartitions=len(tasks))
     # Cached by column, as most of what follows reads only ids. Text does not repay a dictionary,
     # and in small batches it needs no buffer to grow.
     spark.conf.set("spark.sql.inMemoryColumnarStorage.compressed", False)
     spark.conf.set("spark.sql.inMemoryColumnarStorage.batchSize", 1000)
     parsed = numbers.mapInArrow(
-        Tasks(tasks, settings, today), from_arrow_schema(rows.SCHEMA)
+        Tasks(tasks, settings, today, Forgotten(frozenset(hashes))), from_arrow_schema(rows.SCHEMA)
     ).cache()
     try:
         summaries = {file.path: Summary() for file in files}

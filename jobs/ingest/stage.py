@@ -1,5 +1,6 @@
 """Reads what is new and writes what changed. `files` is written last, so a crash costs a rerun."""
 
+import logging
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,13 +11,16 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from whyrec.errors import WhyrecError
+from whyrec.jobs.faults import full_disk_explained
 from whyrec.jobs.ingest import items, reading, reviews
 from whyrec.jobs.ingest.changes import Changes, from_files
 from whyrec.jobs.ingest.ledger import Entry, FileReport, Ledger
 from whyrec.jobs.sources import inputs, rows
 from whyrec.jobs.store import Store
 from whyrec.locks import lock
-from whyrec.tables import ITEM_FORMS, ITEMS, REJECTS, REVIEWS
+from whyrec.tables import FORGOTTEN, ITEM_FORMS, ITEMS, REJECTS, REVIEWS
+
+log = logging.getLogger(__name__)
 
 
 def ingest(store: Store, paths: Sequence[str]) -> list[FileReport]:
@@ -39,7 +43,9 @@ def remove(store: Store, paths: Sequence[str]) -> list[FileReport]:
 @contextmanager
 def _turn(store: Store) -> Iterator[Ledger]:
     """Runs in one workspace take turns: two at once would both append the same new review."""
-    with lock(store.settings, "ingest"):
+    with full_disk_explained(), lock(store.settings, "ingest"):
+        if not all(store.warehouse.read(FORGOTTEN, ["is_finished"])["is_finished"].to_pylist()):
+            log.warning("An erasure was cut short. Run its `whyrec forget` again.")
         yield Ledger(store.warehouse, store.settings.ingest)
 
 
@@ -60,7 +66,8 @@ def _remove(store: Store, ledger: Ledger, paths: Sequence[str]) -> list[FileRepo
 
 def _ingest(store: Store, ledger: Ledger, files: Sequence[inputs.Input]) -> dict[str, FileReport]:
     with reading.parse(store, files, ledger.now.date()) as (parsed, summaries):
-        entries = {file.path: ledger.judge(file, summaries[file.path]) for file in files}
+        shown = {file.path: ledger.judge(file, summaries[file.path]) for file in files}
+        entries = {f.path: ledger.judge(f, summaries[f.path].without_excerpts()) for f in files}
         taken = [file for file in files if entries[file.path].status != "refused"]
         paths = {file.path for file in taken}
         parsed = parsed.where(~from_files(entries.keys() - paths))
@@ -79,7 +86,7 @@ def _ingest(store: Store, ledger: Ledger, files: Sequence[inputs.Input]) -> dict
         store.warehouse.create(table)
     ledger.save(entries.values())
     counts = changes.outcomes
-    return {p: e.report(counts[p, "added"], counts[p, "updated"]) for p, e in entries.items()}
+    return {p: e.report(counts[p, "added"], counts[p, "updated"]) for p, e in shown.items()}
 
 
 def _settle(

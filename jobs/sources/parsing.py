@@ -7,18 +7,20 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
 from itertools import chain
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from whyrec.jobs.sources import amazon, catalog, delimited, json_records, rows, tripadvisor, yelp
 from whyrec.jobs.sources.dates import Dates
+from whyrec.jobs.sources.forgotten import Forgotten
 from whyrec.jobs.sources.layout import Layout
 from whyrec.jobs.sources.records import BadFileError, Broken, Record
 from whyrec.jobs.sources.streams import DAMAGE, Text, members
@@ -28,6 +30,7 @@ BATCH_RECORDS = 5_000
 BATCH_CHARACTERS = 4_000_000
 _MAX_NAMED = 12
 _DOCUMENT = re.compile(r"(readme|licen[cs]e)(\.txt)?|.*\.(pdf|md|jpe?g|png)", re.IGNORECASE)
+_EXCERPT = re.compile(r""": it starts with (['"])(?:\\.|(?!\1).)*\1""")
 _FAULTS = (
     BadFileError,
     RecursionError,
@@ -58,11 +61,12 @@ class Tasks:
     pieces: Sequence[Sequence[Piece]]
     settings: IngestSettings
     today: date
+    forgotten: Forgotten
 
     def __call__(self, numbers: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for number in chain.from_iterable(batch.column(0).to_pylist() for batch in numbers):
             for piece in self.pieces[number]:
-                yield from Parser(piece, self.settings, self.today)
+                yield from Parser(piece, self.settings, self.today, self.forgotten)
 
 
 @dataclass
@@ -70,6 +74,7 @@ class Summary:
     """What was found in a piece or, once its pieces are added up, in a file."""
 
     read: int = 0
+    forgotten: int = 0  # records of erased users, which become no row
     layouts: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     unused: list[str] = field(
@@ -90,12 +95,19 @@ class Summary:
             more = Counter(value) if isinstance(value, dict) else value
             setattr(self, name, getattr(self, name) + more)
 
+    def without_excerpts(self) -> Self:
+        """Fit to be stored: an excerpt has no known author, so it could never be erased."""
+        return replace(self, examples={}, refusals=[_EXCERPT.sub("", r) for r in self.refusals])
+
 
 class Parser:
     """Parses one piece. A refusal comes last, in the summary: rows before it must be dropped."""
 
-    def __init__(self, piece: Piece, settings: IngestSettings, today: date) -> None:
+    def __init__(
+        self, piece: Piece, settings: IngestSettings, today: date, forgotten: Forgotten
+    ) -> None:
         self._piece, self._settings, self._today = piece, settings, today
+        self._forgotten = forgotten
         known = catalog.layouts(settings)
         self._layout_of = partial(catalog.layout_of, known=known)
         self._layout_named = {layout.name: layout for layout in known}
@@ -198,6 +210,7 @@ class Parser:
             yield from self._rows("item", batch.items())
         else:
             reviews, mentions = batch.reviews(dates, self._settings.rating_scale)
+            reviews = self._remembered(reviews)
             profile = batch.profile(reviews)
             self._summary.profile.update(profile)
             self._has_text |= profile["text"] > 0
@@ -208,7 +221,16 @@ class Parser:
             yield from self._rows("mention", mentions)
         yield from self._rejects(batch.rejects())
 
+    def _remembered(self, arrays: rows.Arrays) -> rows.Arrays:
+        """Reviews or rejects, without those of erased users."""
+        if not self._forgotten:
+            return arrays
+        is_theirs = self._forgotten.wrote(arrays["user_id"], arrays.get("record"))
+        self._summary.forgotten += is_theirs.true_count
+        return {name: array.filter(pc.invert(is_theirs)) for name, array in arrays.items()}
+
     def _rejects(self, rejects: rows.Arrays) -> Iterator[pa.RecordBatch]:
+        rejects = self._remembered(rejects)
         for reason, detail in zip(
             rejects["reason"].to_pylist(), rejects["detail"].to_pylist(), strict=True
         ):

@@ -1,5 +1,49 @@
 """The commands that take data out of the warehouse."""
 
+from dataclasses import asdict
+
 import click
 
-COMMANDS: list[click.Command] = []
+from whyrec.cli import options
+from whyrec.cli.options import Call
+from whyrec.cli.output import plain, show
+from whyrec.cli.stages import Stages
+
+LEFTOVERS = {
+    "versions": "Versions that hold the user, now tagged `erased`. Delete them once replaced",
+    "served_copies": "Copies of those versions, which go when a new champion is scored",
+    "reports": "Reports that may quote the user",
+    "dumps": "Dumps that hold the user, whom ingest now leaves out",
+    "refused_dumps": "Refused dumps, which were not searched",
+}
+
+
+@click.command()
+@click.argument("user")
+@click.option("--anyway", is_flag=True, help="Keep out an id that the dataset does not hold.")
+@options.shared
+def forget(call: Call, user: str, anyway: bool) -> None:
+    """Erase a user from every table and old version, for good."""
+    from whyrec.jobs.forget import forget
+
+    erasure = asdict(forget(Stages(call).store, user.strip(), anyway))
+    if call.as_json:
+        show(erasure, as_json=True)
+        return
+    click.echo(f"The warehouse holds nothing of {plain(user)}. Rows deleted:")
+    show(erasure["rows"] or {"none": ""}, as_json=False)
+    for kind, heading in LEFTOVERS.items():
+        if erasure[kind]:
+            click.echo("\n  ".join([f"\n{heading}:", *map(plain, erasure[kind])]))
+
+
+@click.command()
+@options.shared
+def tidy(call: Call) -> None:
+    """Drop old snapshots and predictions, compact the tables and delete replaced files."""
+    from whyrec.jobs.tidy import tidy
+
+    show(tidy(call.settings), call.as_json)
+
+
+COMMANDS = [forget, tidy]

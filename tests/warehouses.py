@@ -1,0 +1,58 @@
+"""Helpers for the tests of upkeep: small tables written without Spark, and a search of files."""
+
+import json
+from datetime import UTC, date, datetime
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from deltalake import CommitProperties, write_deltalake
+
+from whyrec import tables
+
+BLANKS = {
+    tables.TEXT: "",
+    tables.BOOL: False,
+    tables.DATE: date(2020, 1, 1),
+    tables.TIME: datetime(2020, 1, 1, tzinfo=UTC),
+}
+
+
+def put(warehouse, table, *rows, note=None):
+    """Append rows in one commit. Columns that they leave out are filled in."""
+    blank = {
+        field.name: [] if pa.types.is_nested(field.type) else BLANKS.get(field.type, 1)
+        for field in table.schema
+        if not field.nullable
+    }
+    warehouse.create(table)
+    write_deltalake(
+        warehouse.open(table),
+        pa.Table.from_pylist([blank | row for row in rows], table.schema),
+        mode="append",
+        commit_properties=CommitProperties({"userMetadata": json.dumps(note or {})}),
+    )
+
+
+def seal(warehouse, name, *examples):
+    """Write `examples` with the note that makes `name` a whole snapshot."""
+    others = (table for table in tables.TABLES.values() if table is not tables.EXAMPLES)
+    versions = {table.name: warehouse.version(table) for table in others}
+    note = {"name": name, "as_of": name[:10], "versions": versions, "code": "", "content": ""}
+    put(warehouse, tables.EXAMPLES, *({"snapshot": name} | row for row in examples), note=note)
+
+
+def column(warehouse, table, name, **among):
+    return sorted(warehouse.read(table, [name], **among)[name].to_pylist(), key=str)
+
+
+def files_holding(folder, *needles):
+    """The files below `folder` with any of the texts in their name, bytes or decoded rows."""
+    found = []
+    for path in (path for path in folder.rglob("*") if path.is_file()):
+        raw = path.read_bytes()
+        text = f"{path.relative_to(folder)} {raw.decode(errors='replace')}"
+        if raw.startswith(b"PAR1") and raw.endswith(b"PAR1"):
+            text += str(pq.ParquetFile(path).read().to_pydict())
+        if any(needle.lower() in text.lower() for needle in needles):
+            found.append(path.relative_to(folder))
+    return found
