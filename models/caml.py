@@ -1,41 +1,32 @@
 """CAML: co-attentive multi-task learning for explainable recommendation (Chen et al., 2019)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import mse_loss, one_hot
+from torch.nn.functional import mse_loss
 
-from whyrec.errors import WhyrecError
-from whyrec.models.base import STARS, Training, WritesSentences
-from whyrec.models.beam import Bonus, Search
-from whyrec.models.consensus import Consensus
+from whyrec.models.base import Training, WritesSentences
 from whyrec.models.data import UNKNOWN, Catalog, Dataset, Examples, Queries, Ragged
-from whyrec.models.decoder import Decoder, Reading, TwoLevelSoftmax
-from whyrec.models.histories import Histories
+from whyrec.models.decoder import Reading
+from whyrec.models.histories import SummedHistories, require_corpus, word_embedding
 from whyrec.models.layers import FactorisationMachine, IdEmbedding, pool
 from whyrec.models.pointers import CoAttention, point
-from whyrec.models.residual import ResidualConfig, ResidualRater
-from whyrec.models.text import FIRST_CONCEPT, MAX_TOKENS, readable
+from whyrec.models.residual import ResidualRater
 from whyrec.models.trainer import Losses
+from whyrec.models.writer import GRADES, Writer, WriterConfig, with_grade
 
 
 @dataclass(frozen=True)
-class CamlConfig(ResidualConfig):
+class CamlConfig(WriterConfig):
     learning_rate: float = 4e-3
     batch_size: int = 128
     weight_decay: float = 2e-6
-    max_gradient_norm: float = 1.0
-    dim: int = 50
     reviews: int = 20
     """The length of a user's or an item's history."""
     pointers: int = 2
     fm_rank: int = 10
-    hidden: int = 400
-    dropout: float = 0.3
-    user_dropout: float = 0.2
-    """The share of training examples that see an unknown user id."""
     rating_weight: float = 1.0
     concept_weight: float = 0.05
     """λc of Eq. 18."""
@@ -44,36 +35,19 @@ class CamlConfig(ResidualConfig):
     """Eq. 16 pushes a concept at every position. Otherwise each is rewarded once, at its best."""
     printed_pointers: bool = False
     """Pointers share weights and differ by noise, even outside training."""
-    head_words: int = 1000
-    """How many words, besides the concepts, are scored directly and can be generated."""
-    guided: bool = True
-    """Remind every decoding step of the user and the item, not only the first."""
-    beam: int = 4
-    length_penalty: float = 1.0
-    consensus_weight: float = 8.0
-    """How far decoding is steered towards the words that the true sentence is likely to hold."""
-    min_tokens: int = 11
-    block_repeats: bool = True
 
-    PAPER: ClassVar[dict[str, Any]] = {
+    PAPER: ClassVar[dict[str, Any]] = WriterConfig.PAPER | {
         "learning_rate": 1e-3,
         "dropout": 0.2,
-        "biases": False,
-        "user_dropout": 0.0,
         "printed_concept_loss": True,
         "printed_pointers": True,
-        "head_words": 1_000_000,
-        "guided": False,
-        "length_penalty": 0.0,
-        "consensus_weight": 0.0,
-        "min_tokens": 1,
-        "block_repeats": False,
     }
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.min_tokens > MAX_TOKENS or self.length_penalty > 10:
-            raise ValueError(f"min_tokens is at most {MAX_TOKENS}, and length_penalty at most 10")
+    SPACE: ClassVar[dict[str, Any]] = {
+        "learning_rate": (1e-3, 1e-2),
+        "weight_decay": (1e-7, 1e-4),
+        "dropout": [0.1, 0.3, 0.5],
+        "pointers": [1, 2, 3],
+    }
 
 
 class Selection(NamedTuple):
@@ -94,11 +68,10 @@ class CamlR(ResidualRater):
     def __init__(self, config: CamlConfig, catalog: Catalog) -> None:
         super().__init__(config, catalog)
         dim, pointers = config.dim, config.pointers
-        self.word = nn.Embedding(len(catalog.vocabulary.tokens), dim, padding_idx=UNKNOWN)
-        self.word.weight.data *= 0.1
+        self.word = word_embedding(catalog, dim)
         self.user = IdEmbedding(catalog.users, dim, config.user_dropout)
         self.item = IdEmbedding(catalog.items, dim)
-        self.histories = Histories(catalog, config.reviews)
+        self.histories = SummedHistories(catalog, config.reviews)
         self.review_attention = CoAttention(dim, pointers, config.printed_pointers)
         self.concept_attention = CoAttention(dim, pointers, config.printed_pointers)
         self.aggregate = nn.Linear((1 + config.use_concepts) * pointers * dim, dim)
@@ -106,14 +79,13 @@ class CamlR(ResidualRater):
         self.fm = FactorisationMachine(4 * dim, config.fm_rank)
 
     def fit(self, data: Dataset, training: Training) -> None:
-        if not data.train.sentence.lengths.any():
-            raise WhyrecError("CAML learns from reviews' text, and no training review has any.")
         self.prepare(data)
         super().fit(data, training)
         self.histories.freeze(self.word.weight)
 
     def prepare(self, data: Dataset) -> None:
         self.histories.remember(data)
+        self.histories.bags = require_corpus(data).concepts
 
     def select(self, batch: Queries, own: Tensor | None = None) -> Selection:
         noisy = self.training or self.config.printed_pointers
@@ -123,7 +95,7 @@ class CamlR(ResidualRater):
         e, reviews = z @ d, history.gather(2, place)  # Eq. 5
         concepts = torch.zeros_like(reviews)
         if self.config.use_concepts:
-            candidates = self.histories.concepts[reviews].long()
+            candidates = self.histories.bags[reviews].long()
             c = self.word(candidates)
             z, place = point(self.concept_attention.by_mean(c, candidates != UNKNOWN), noisy)
             e = torch.cat([e, pool(z, c)], -1)  # Eq. 8
@@ -150,38 +122,31 @@ class CamlR(ResidualRater):
 
 
 class Caml(CamlR, WritesSentences):
+    goal = "rouge_l"
+
     def __init__(self, config: CamlConfig, catalog: Catalog) -> None:
         super().__init__(config, catalog)
-        head_size = FIRST_CONCEPT + catalog.vocabulary.concepts + config.head_words
-        softmax = TwoLevelSoftmax(config.hidden, len(catalog.vocabulary.tokens), head_size)
-        condition = 4 * config.dim + int(STARS[1])
-        self.decoder = Decoder(condition, config.dim, softmax, config.dropout, config.guided)
-        self.search = Search(
-            config.beam, config.length_penalty, config.min_tokens, config.block_repeats
-        )
-        tokens, size = catalog.vocabulary.tokens, softmax.head_size
-        self.consensus = Consensus(condition, tokens, size) if config.consensus_weight else None
+        vocabulary = catalog.vocabulary
+        self.writer = Writer(config, vocabulary, 4 * config.dim + GRADES, len(vocabulary.tokens))
 
     def prepare(self, data: Dataset) -> None:
         super().prepare(data)
-        if self.consensus:
-            self.consensus.count(data.train.sentence[data.train.sentence.lengths > 0])
+        self.writer.prepare(data.train.sentence)
 
     def text_losses(self, batch: Examples, selection: Selection, rating: Tensor) -> Losses:
         rows = batch.sentence.lengths.nonzero()[:, 0]
         if not len(rows):
             return {}
-        condition, sentences = _condition(selection, rating)[rows], batch.sentence[rows]
+        condition, sentences = with_grade(selection.x, rating)[rows], batch.sentence[rows]
         concepts = selection.concepts.transpose(0, 1).flatten(1)[rows]
         likelihood, relevance = self.read(condition, sentences, concepts)
         sums = {"likelihood": likelihood, "concept": self.config.concept_weight * relevance}
-        if self.consensus:
-            sums["words"] = self.consensus.loss(condition, sentences)
+        sums |= self.writer.steering_losses(condition, sentences)
         return {name: total / len(batch) for name, total in sums.items()}
 
     def read(self, condition: Tensor, sentences: Ragged, concepts: Tensor) -> tuple[Tensor, Tensor]:
         """The sums in Eq. 17 and in Eq. 16."""
-        reading = self.decoder.read(condition, sentences, self.word)
+        reading = self.writer.decoder.read(condition, sentences, self.word)
         return reading.surprise, self.concept_loss(reading, concepts)
 
     def concept_loss(self, reading: Reading, concepts: Tensor) -> Tensor:
@@ -196,18 +161,9 @@ class Caml(CamlR, WritesSentences):
         return best.scatter_reduce(0, owners, surprise, "amin", include_self=False).sum()
 
     def sentences(self, batch: Queries, steering: Tensor | None = None) -> list[list[str]]:
-        selection, vocabulary = self.select(batch), self.catalog.vocabulary
-        condition = _condition(selection, self.rating(batch, selection))
-        search, bonus, weight = self.search, None, self.config.consensus_weight
-        if steering is not None:
-            search = replace(search, min_tokens=1)
-            bonus = Bonus(steering[:, : self.decoder.softmax.head_size].to(condition))
-        elif self.consensus:
-            bonus = Bonus(weight * self.consensus(condition), weight * self.consensus.pairs)
-        return [
-            [readable(vocabulary.tokens.decode(s), vocabulary.spellings) for s in beams if s[0]]
-            for beams in search(self.decoder, self.word, condition, bonus).tolist()
-        ]
+        selection = self.select(batch)
+        condition = with_grade(selection.x, self.rating(batch, selection))  # for Eq. 13
+        return self.writer.write(self.word, condition, steering)
 
     @torch.inference_mode()
     def sources(self, batch: Queries, data: Dataset) -> list[dict[str, list[str]]]:
@@ -220,12 +176,6 @@ class Caml(CamlR, WritesSentences):
                 row[f"{side}_reviews"] = [" ".join(names(each)) for each in openings if each[0]]
                 row[f"{side}_concepts"] = names(numbers.tolist())
         return rows
-
-
-def _condition(selection: Selection, rating: Tensor) -> Tensor:
-    """The inputs of Eq. 13: x_u, x_v and the rounded rating, one-hot."""
-    stars = rating.nan_to_num().round().clamp(*STARS).long()
-    return torch.cat([selection.x, one_hot(stars - 1, int(STARS[1]))], 1)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, pad
-from torch.nn.utils.rnn import pack_padded_sequence
+from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence
 
 from whyrec.models.data import Ragged
 from whyrec.models.text import END
@@ -84,10 +84,20 @@ class Decoder(nn.Module):
         previous, target, row = packed.data.T.contiguous()
         state, guide = self.start(condition)
         with torch.autocast(state.device.type, torch.bfloat16, self.training and _has_bf16(state)):
-            outputs, _ = self.gru(packed._replace(data=words(previous)), state[None])  # Eq. 14
-            states = self.dropout(outputs.data + guide.index_select(0, row))
+            outputs = self._unroll(packed._replace(data=words(previous)), state)  # Eq. 14
+            states = self.dropout(outputs + guide.index_select(0, row))
             head = self.softmax(states)  # Eq. 15
             return Reading(self.softmax.surprise(states, head, target), head, row)
+
+    def _unroll(self, inputs: PackedSequence, state: Tensor) -> Tensor:
+        """On a CPU, nn.GRU's backward pass fills a gradient for all positions at every step."""
+        if state.is_cuda:
+            outputs: PackedSequence = self.gru(inputs, state[None])[0]
+            return outputs.data
+        states = [state[inputs.sorted_indices]]
+        for step in inputs.data.split(inputs.batch_sizes.tolist()):
+            states.append(torch.gru_cell(step, states[-1][: len(step)], *self.gru.parameters()))
+        return torch.cat(states[1:])
 
     def step(self, previous: Tensor, state: Tensor, guide: Tensor) -> tuple[Tensor, Tensor]:
         """From the last word's embedding to the log-probabilities of the head's words."""

@@ -38,7 +38,7 @@ def build_dataset(
     """With a vocabulary, the tables' token ids are read too.
 
     `items` has `item_id`, `name` and `categories`. `sentences` needs a vocabulary, and has `key`,
-    `item_id`, `review_id`, `polarity` and `words`, in the order of `Sentences`.
+    `item_id`, `review_id`, `polarity` and `words`, the latest first.
     """
     train, validation = (part(examples, split) for split in ("train", "validation"))
     anonymous = anonymous.sort_by("review_id")
@@ -110,6 +110,7 @@ def _with_corpus(data: Dataset, evidence: pa.Table) -> Dataset:
 
 
 def _with_sentences(data: Dataset, evidence: pa.Table, rows: pa.Table) -> Dataset:
+    rows = rows.sort_by("item_id")  # stable, so each item's stay in order
     reviews = torch.cat([data.train.review, data.anonymous.review])
     source = np.asarray(pc.index_in(rows["review_id"], evidence["review_id"]), np.int64)
     words = pa.chunked_array([[[]], *rows["words"].chunks], rows["words"].type)

@@ -40,7 +40,8 @@ class ResidualRater(GradientModel, Rates):
         return self.baseline.rate(batch) + self.trust * correction
 
     def fit(self, data: Dataset, training: Training) -> None:
-        self.item.clear_all_but(data.train.item)  # some have only anonymous reviews
+        if hasattr(self, "item"):  # MPCN knows an item only by its reviews
+            self.item.clear_all_but(data.train.item)  # some have only anonymous reviews
         self.baseline.start(data, with_offsets=self.config.biases)
         super().fit(data, training)
         if self.config.biases:

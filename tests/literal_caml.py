@@ -29,7 +29,7 @@ class LiteralCaml(Caml):
             e_v.append(torch.einsum("bj,bjd->bd", z_v, d_v))
             chosen = [history[0, rows, z_u.argmax(1)], history[1, rows, z_v.argmax(1)]]
 
-            ids_u, ids_v = self.histories.concepts[torch.stack(chosen)].long()
+            ids_u, ids_v = self.histories.bags[torch.stack(chosen)].long()
             c_u, c_v, real_u, real_v = self.word(ids_u), self.word(ids_v), ids_u != 0, ids_v != 0
             psi = affinity(self.concept_attention, pointer, c_u, c_v)  # Eq. 6
             psi = psi * real_u[:, :, None] * real_v[:, None]
@@ -59,7 +59,7 @@ class LiteralCaml(Caml):
         return self.stars(batch, self.fm.linear(x)[:, 0] + pairs)  # Eq. 11
 
     def read(self, condition, sentences, concepts):
-        decoder, truth = self.decoder, sentences.padded().long()
+        decoder, truth = self.writer.decoder, sentences.padded().long()
         s_0, guide = decoder.start(condition)  # Eq. 13
         previous = self.word(pad(truth[:, :-1], (1, 0), value=END))
         s = decoder.gru(previous.transpose(0, 1), s_0[None])[0].transpose(0, 1)  # Eq. 14

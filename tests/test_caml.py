@@ -44,6 +44,7 @@ def test_outputs_losses_and_gradients_equal_the_literal_equations(printed):
         torch.manual_seed(0)
         model = kind(CamlConfig(**TINY, **printed), data.catalog).double().eval()
         model.histories.remember(data)
+        model.histories.bags = data.corpus.concepts
         losses = model.losses(batch)
         sum(losses.values()).backward()
         gradients = {name: weight.grad for name, weight in model.named_parameters()}
