@@ -15,7 +15,6 @@ from pyspark.sql.types import StructType
 
 from whyrec.expectations.validation import validate
 from whyrec.jobs import spark
-from whyrec.locks import lock
 from whyrec.settings import Settings
 from whyrec.tables import Table
 from whyrec.warehouse import Warehouse
@@ -29,7 +28,7 @@ class Store:
     @cached_property
     def spark(self) -> SparkSession:
         """Started on first use, so a stage with nothing to do needs no JVM."""
-        return spark.start(self.settings.spark)
+        return spark.start(self.settings.spark, self.warehouse.s3)
 
     def read(self, table: Table, version: int | None = None) -> DataFrame:
         options = {} if version is None else {"versionAsOf": str(version)}
@@ -71,7 +70,7 @@ class Checked:
         self._save(writer.option("userMetadata", json.dumps(note or {})))
 
     def _save(self, writer: DataFrameWriter) -> None:
-        with lock(self.store.settings, f"write-{self.table.name}"):  # S3 cannot arbitrate
+        with self.store.warehouse.writing(self.table):
             writer.format("delta").save(self.store.warehouse.create(self.table))
 
 

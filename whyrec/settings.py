@@ -49,11 +49,24 @@ class Section(BaseModel):
 
 class SparkSettings(Section):
     master: str = "local[*]"
-    """Where Spark runs."""
+    """Where Spark runs: this machine, or a cluster such as `spark://host:7077`."""
     memory: str = Field("4g", pattern=r"^[1-9][0-9]*[mg]$")
     """The driver's heap."""
     conf: dict[str, str | int | float | bool] = {}
     """Further Spark properties, which win over whyrec's own."""
+    python: str | None = None
+    """The executors' Python, with whyrec's dependencies. Default: the same path as this one."""
+    wait_seconds: float = Field(600, gt=0)
+    """Fail when a cluster has run no task this long after the start."""
+
+
+class StorageSettings(Section):
+    endpoint: str | None = Field(None, pattern=r"^https?://\S+$")
+    """An S3-compatible server. Default: `AWS_ENDPOINT_URL`, or else AWS itself."""
+    region: str | None = None
+    """The bucket's region. Default: `AWS_REGION`, or else `us-east-1`."""
+    use_role: bool = False
+    """Without keys in the environment, ask AWS for the role of the instance, task or pod."""
 
 
 class IngestSettings(Section):
@@ -184,12 +197,13 @@ class Settings(Section):
     schedule: str = "0 0 * * *"
     """When the DAG runs, as a cron expression in UTC."""
     warehouse: str = "warehouse"
-    """The folder of the tables, relative to the workspace."""
+    """The folder of the tables, relative to the workspace, or `s3://bucket/prefix`."""
     tracking_uri: str | None = None
     """An MLflow tracking server, in place of the workspace's SQLite store."""
     preset: Literal["paper"] | None = None
     """`paper` gives each paper's own equations and sizes."""
     spark: SparkSettings = SparkSettings()
+    storage: StorageSettings = StorageSettings()
     ingest: IngestSettings = IngestSettings()
     features: FeatureSettings = FeatureSettings()
     train: TrainSettings = TrainSettings()
@@ -237,12 +251,13 @@ def load(
     """
     home = home or workspace()
     shared, datasets = _read_file(home)
-    dataset = _only_dataset(home, list(datasets)) if dataset is None else dataset
+    given = reduce(_merge, map(_parse_override, overrides), {"preset": preset} if preset else {})
+    if dataset is None:
+        dataset = _only_dataset(list(datasets) or _stored_datasets(home, shared | given))
     if not DATASET_NAME.fullmatch(dataset):
         raise WhyrecError(f"Dataset name {dataset!r}: use up to 64 letters, digits, - and _.")
     stored = _merge(shared, datasets.get(dataset, {}))
     stored = {key: stored[key] for key in only or stored if key in stored}
-    given = reduce(_merge, map(_parse_override, overrides), {"preset": preset} if preset else {})
     on_paper = _merge(stored, given).get("preset") == "paper"
     if given.get("preset") == "paper":  # each model has a preset of its own, which also wins
         stored.pop("model", None)
@@ -263,9 +278,16 @@ def _read_file(home: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     return shared, datasets
 
 
-def _only_dataset(home: Path, configured: list[str]) -> str:
+def _stored_datasets(home: Path, values: Mapping[str, Any]) -> list[str]:
     """Never the demo's, or a user's first dumps would join its generated reviews."""
-    names = configured or sorted({path.name for path in home.glob("warehouse/[!.]*/")} - {"demo"})
+    place = str(values.get("warehouse", "warehouse"))
+    if "://" in place:  # others may share it, so whatever lies there need not be this workspace's
+        raise WhyrecError("With a warehouse at a URI, name the dataset: --dataset, or whyrec.toml.")
+    folders = (home / Path(place).expanduser()).glob("[!.]*/")
+    return sorted({folder.name for folder in folders} - {"demo"})
+
+
+def _only_dataset(names: list[str]) -> str:
     if len(names) > 1:
         raise WhyrecError(f"Choose a dataset with --dataset: {', '.join(names)}.")
     return names[0] if names else "default"

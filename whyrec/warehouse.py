@@ -2,15 +2,19 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Self
 
 import pyarrow as pa
 from deltalake import DeltaTable, QueryBuilder, write_deltalake
 
 from whyrec.errors import WhyrecError
+from whyrec.locks import lock
 from whyrec.settings import Settings
+from whyrec.storage import S3, require_bucket
 from whyrec.tables import REVIEWS, TABLES, Table
 
 PROPERTIES = {
@@ -23,20 +27,37 @@ QUERY = re.compile(r"(?:[\s(]|--.*|/\*(?s:.*?)\*/)*+(?:select|with|show|describe
 @dataclass(frozen=True)
 class Warehouse:
     root: str
+    s3: S3 | None = None
+    locks: Callable[[str], AbstractContextManager[object]] = field(
+        default=nullcontext, compare=False, repr=False
+    )
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
-        return cls(f"{settings.locate(settings.warehouse).rstrip('/')}/{settings.dataset}")
+        root = f"{settings.locate(settings.warehouse).rstrip('/')}/{settings.dataset}"
+        return cls(root, S3.of(settings), partial(lock, settings))
+
+    @property
+    def storage_options(self) -> dict[str, str] | None:
+        """For delta-rs. They hold this process's keys, so never log or store them."""
+        if not self.s3:
+            return None
+        require_bucket(self.s3, self.root)
+        return self.s3.delta_options()
+
+    def writing(self, table: Table) -> AbstractContextManager[object]:
+        """Hold this for a commit: in S3, Spark's would overwrite another of the same version."""
+        return self.locks(f"write-{table.name}")
 
     def location(self, table: Table) -> str:
         return f"{self.root}/{table.name}"
 
     def exists(self, table: Table) -> bool:
-        return DeltaTable.is_deltatable(self.location(table))
+        return DeltaTable.is_deltatable(self.location(table), self.storage_options)
 
     def open(self, table: Table, version: int | None = None) -> DeltaTable:
         """`table`, which must exist, as it is now or as it was at `version`."""
-        return DeltaTable(self.location(table), version=version)
+        return DeltaTable(self.location(table), version, self.storage_options)
 
     def create(self, table: Table) -> str:
         """Create `table`, empty, unless it exists. Returns its location."""
@@ -48,6 +69,7 @@ class Warehouse:
                 partition_by=list(table.partition),
                 description=table.comment,
                 configuration=PROPERTIES,
+                storage_options=self.storage_options,
             )
         return self.location(table)
 
@@ -84,13 +106,15 @@ class Warehouse:
 
     def append(self, table: Table, rows: pa.Table) -> None:
         self.create(table)
-        write_deltalake(self.open(table), rows, mode="append")
+        with self.writing(table):
+            write_deltalake(self.open(table), rows, mode="append")
 
     def overwrite(self, table: Table, rows: pa.Table, **scope: str) -> None:
         """Replace the table, or only its rows with the values in `scope`, in one commit."""
         self.create(table)
         replaced = _condition({name: [value] for name, value in scope.items()}) if scope else None
-        write_deltalake(self.open(table), rows, mode="overwrite", predicate=replaced)
+        with self.writing(table):
+            write_deltalake(self.open(table), rows, mode="overwrite", predicate=replaced)
 
     def stream(self, sql: str, versions: Mapping[Table, int]) -> pa.RecordBatchReader:
         """The batches of one of our own queries, over these versions of its tables."""

@@ -1,0 +1,106 @@
+"""How delta-rs and Spark reach a warehouse in S3. Keys stay in the environment."""
+
+import os
+import re
+from dataclasses import dataclass
+from functools import cache
+from typing import Self
+
+from deltalake.fs import DeltaStorageHandler
+from pyarrow.fs import FileSelector
+
+from whyrec.errors import WhyrecError
+from whyrec.settings import Settings
+
+KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
+TOKEN = "AWS_SESSION_TOKEN"
+_S3A = "org.apache.hadoop.fs.s3a"
+# Hadoop's own list goes on to ask a cloud's metadata address.
+_FROM_KEYS = f"{_S3A}.TemporaryAWSCredentialsProvider,{_S3A}.SimpleAWSCredentialsProvider"
+_FROM_ROLE = "software.amazon.awssdk.auth.credentials.DefaultCredentialsProvider"
+_IMPATIENT = {"max_retries": "1", "connect_timeout": "5s", "timeout": "10s"}
+
+
+@dataclass(frozen=True)
+class S3:
+    """It holds no secret, so it may be logged, or pickled to Spark's workers."""
+
+    endpoint: str | None
+    region: str
+    use_role: bool
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self | None:
+        """The warehouse's storage; None unless it is S3."""
+        if not settings.warehouse.startswith(("s3://", "s3a://")):
+            return None
+        given = settings.storage
+        endpoint = given.endpoint or _variable("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
+        region = given.region or _variable("AWS_REGION", "AWS_DEFAULT_REGION") or "us-east-1"
+        if any(
+            re.match(r"\w+://[^/]*:.*@", address)
+            for address in (settings.warehouse, endpoint or "")
+        ):
+            raise WhyrecError(f"Addresses are logged: give keys as {' and '.join(KEYS)}.")
+        return cls(endpoint and endpoint.rstrip("/"), region, given.use_role)
+
+    def credentials(self) -> dict[str, str]:
+        """The variables that a process needs, to read the warehouse as this one does."""
+        if not self.use_role and not all(map(os.environ.get, KEYS)):
+            raise WhyrecError(
+                f"A warehouse in S3 needs {' and '.join(KEYS)} in the environment. "
+                "For the role of an instance, task or pod, set storage.use_role=true."
+            )
+        return {name: os.environ[name] for name in (*KEYS, TOKEN) if os.environ.get(name)}
+
+    def delta_options(self) -> dict[str, str]:
+        # Of two writers of one version, the store refuses the second.
+        options = {"AWS_REGION": self.region, "conditional_put": "etag"}
+        if self.endpoint:
+            options["AWS_ENDPOINT_URL"] = self.endpoint
+            options["allow_http"] = str(self.endpoint.startswith("http://")).lower()
+        return options | self.credentials()
+
+    def spark_conf(self) -> dict[str, str]:
+        """No keys: these go on a command line. Spark passes its environment's keys to Hadoop."""
+        hadoop = {
+            "fs.s3.impl": f"{_S3A}.S3AFileSystem",
+            "fs.s3a.aws.credentials.provider": _FROM_ROLE if self.use_role else _FROM_KEYS,
+            "fs.s3a.endpoint.region": self.region,
+            # The default reads ahead into each executor's heap.
+            "fs.s3a.input.stream.type": "classic",
+        }
+        if self.endpoint:
+            hadoop |= {"fs.s3a.endpoint": self.endpoint, "fs.s3a.path.style.access": "true"}
+        return {f"spark.hadoop.{key}": value for key, value in hadoop.items()}
+
+
+def _variable(*names: str) -> str | None:
+    return next(filter(None, map(os.environ.get, names)), None)
+
+
+@cache
+def require_bucket(s3: S3, root: str) -> None:
+    """One impatient listing. Both libraries retry for minutes, or take no bucket for no table."""
+    options = s3.delta_options() | _IMPATIENT
+    try:
+        files = DeltaStorageHandler(root, options)
+        files.get_file_info_selector(FileSelector(""))
+    except Exception as error:  # delta-rs has no one class for the store's errors
+        where = s3.endpoint or f"AWS in {s3.region}"
+        raise WhyrecError(f"Cannot open {root} at {where}: {_explain(str(error))}") from None
+
+
+def _explain(error: str) -> str:
+    """Never the store's own words, which may quote the key and the token."""
+    code = re.search(r"<Code>(\w+)</Code>", error)
+    status = re.search(r"status code: (\d+)", error)
+    if code and code[1] == "NoSuchBucket":
+        return "there is no such bucket. Create it, or check the `warehouse` setting."
+    if status and status[1] in ("401", "403"):
+        return (
+            f"access was refused ({(code or status)[1]}). Check the credentials and their rights."
+        )
+    if answer := code or status:
+        return f"it answered {answer[1]}. Check storage.endpoint and storage.region."
+    return "there was no usable answer. Check storage.endpoint, storage.region and the network."
