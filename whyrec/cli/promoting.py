@@ -1,4 +1,4 @@
-"""The commands for people who look after champions."""
+"""The commands for people who look after a dataset and its champions."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -37,6 +37,19 @@ def status(call: Call) -> None:
 
 @click.command()
 @options.shared
+def report(call: Call) -> None:
+    """Write one offline HTML page on the data, its contexts and its models."""
+    from whyrec.report import write_report
+
+    path = write_report(call.settings)
+    if call.as_json:
+        show({"path": path}, as_json=True)
+    else:
+        click.echo(path)
+
+
+@click.command()
+@options.shared
 def rollback(call: Call) -> None:
     """Restore the previous champion and its recommendations."""
     from whyrec.jobs.rollback import roll_back
@@ -68,4 +81,4 @@ def _describe(model: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "last verdict", line.format_map(verdict)
 
 
-COMMANDS = [status, rollback]
+COMMANDS = [status, report, rollback]
