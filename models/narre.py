@@ -127,11 +127,12 @@ class Narre(ResidualRater, PicksByItem):
 
     def fit(self, data: Dataset, training: Training) -> None:
         self.histories.remember(data)
+        sources = require_sentences(data).review
         reviews = torch.cat([data.train.review, data.anonymous.review])
         self.user_tower.remember(data.train.review, data.train.item)
         self.item_tower.remember(reviews, torch.cat([data.train.user, data.anonymous.user]))
         super().fit(data, training)
-        self.eval()._freeze(data)
+        self.eval()._freeze(data, sources)
 
     def rate(self, batch: Queries, own: Tensor | None = None) -> Tensor:
         if (words := self.histories.words) is None:
@@ -147,14 +148,14 @@ class Narre(ResidualRater, PicksByItem):
         return {"rating": mse_loss(self.rate(batch, batch.review), batch.rating)}
 
     @torch.no_grad()
-    def _freeze(self, data: Dataset) -> None:
+    def _freeze(self, data: Dataset, sources: Tensor) -> None:
         """Attention ignores who asks, so summaries and picks can take the place of the words."""
         histories, words = self.histories, self.histories.words
         assert words is not None
         for tower, table in (self.user_tower, histories.users), (self.item_tower, histories.items):
             parts = table[:, : histories.length].long().split(INFERENCE_BATCH)
             tower.summaries.copy_(torch.cat([tower(part, words, self.word) for part in parts]))
-        parts = require_sentences(data).review.to(words.device).split(8 * INFERENCE_BATCH)
+        parts = sources.to(words.device).split(8 * INFERENCE_BATCH)
         usefulness = [self.item_tower.read(part, words, self.word)[1] for part in parts]
         self.note_picks(data, torch.cat(usefulness))
         histories.words = None

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from whyrec.errors import WhyrecError
 from whyrec.models.base import PicksSentences
 from whyrec.models.data import UNKNOWN, Catalog, Dataset, Queries, Sentences
 
@@ -13,6 +14,8 @@ PICKS = 5
 
 def require_sentences(data: Dataset) -> Sentences:
     assert data.sentences is not None
+    if not data.catalog.sentences.names:
+        raise WhyrecError("This model picks from opinions, and no training review has any.")
     return data.sentences
 
 

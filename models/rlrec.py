@@ -12,7 +12,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding, embedding_bag
 
-from whyrec.errors import WhyrecError
 from whyrec.models.base import STARS, PicksSentences, Training
 from whyrec.models.bias import Bias, BiasConfig
 from whyrec.models.data import UNKNOWN, Catalog, Dataset, Examples, Ids, Queries
@@ -80,8 +79,6 @@ class RlRec(GradientModel, PicksSentences):
 
     def prepare(self, data: Dataset) -> None:
         sentences = require_sentences(data)
-        if not sentences.words.lengths.any():
-            raise WhyrecError("RLRec picks from opinions in training reviews, and none has any.")
         self.words, self.reviews = sentences.words.padded(), sentences.review
         self.counts.copy_(count_by_item(data))
         ease = reading_ease(self.words, self.catalog.vocabulary.tokens)
