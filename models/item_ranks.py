@@ -2,16 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import torch
-from torch import Tensor
+from numpy.typing import NDArray
 
 from whyrec.models.base import Model
-from whyrec.models.data import Dataset, Ids
-from whyrec.models.ranking import BLOCK_CELLS, Ranker
+from whyrec.models.data import Dataset
+from whyrec.models.ranking import Ranker
+
+Name = TypeVar("Name")
 
 
 def candidates(data: Dataset) -> pa.Table:
@@ -48,34 +51,31 @@ def item_ranks(
     pairs = rows.select(["user_id", "item_id"])
     for destination in asked.keys() & offers.keys():
         ranker, own = Ranker(model, items.take(offers[destination])), asked[destination]
-        rank[own], is_offered[own] = _locate(ranker, pairs.take(own), history)
+        rank[own], is_offered[own] = zip(*_locate(ranker, pairs.take(own), history), strict=True)
     return pa.table({"item_rank": rank, "is_offered": is_offered, "among": among})
 
 
-def _positions(names: Sequence[str | None]) -> dict[str | None, list[int]]:
+def _positions(names: Sequence[Name]) -> dict[Name, list[int]]:
     positions = defaultdict(list)
     for position, name in enumerate(names):
         positions[name].append(position)
     return positions
 
 
-def _locate(ranker: Ranker, rows: pa.Table, history: pa.Table) -> tuple[Tensor, Tensor]:
-    users = Ids.of(rows["user_id"])
-    user, place = users.encode(rows["user_id"]) - 1, ranker.places.encode(rows["item_id"]) - 1
+def _locate(ranker: Ranker, rows: pa.Table, history: pa.Table) -> list[tuple[int, bool]]:
+    places = (ranker.places.encode(rows["item_id"]) - 1).tolist()
+    asked, found = _positions(rows["user_id"].to_pylist()), {}
+    users = list(asked)
     history = history.filter(pc.is_in(history["user_id"], pc.unique(rows["user_id"])))
-    rank, is_offered = torch.empty_like(user), torch.empty_like(user, dtype=torch.bool)
-    for block, scores in ranker.blocks(users.names, history):
-        inside = ((user >= block.start) & (user < block.stop)).nonzero()[:, 0]
-        for some in inside.split(max(BLOCK_CELLS // scores.shape[1], 1)):
-            rank[some], is_offered[some] = _rank(scores[user[some] - block.start], place[some])
-    return rank, is_offered
+    for block, scores in ranker.blocks(users, history):
+        for user, own in zip(users[block], scores.contiguous().numpy(), strict=True):
+            found |= {row: _rank(own, places[row]) for row in asked[user]}
+    return [found[row] for row in range(len(rows))]
 
 
-def _rank(scores: Tensor, place: Tensor) -> tuple[Tensor, Tensor]:
-    """The rank of one place in each row, as `ranking.best` orders them. -1 is no place."""
-    own = scores.gather(1, place.clamp(min=0)[:, None])
-    is_offered = (place >= 0) & own[:, 0].isfinite()
-    own[~is_offered] = -torch.inf
-    is_earlier = torch.arange(scores.shape[1]) < (place * is_offered)[:, None]
-    is_ahead = (scores > own) | (scores == own) & is_earlier
-    return 1 + is_ahead.count_nonzero(1), is_offered
+def _rank(scores: NDArray[np.float32], place: int) -> tuple[int, bool]:
+    """A place's rank as `ranking.best` orders them, and whether it is offered. -1 is no place."""
+    if place < 0 or not np.isfinite(own := scores[place]):
+        return 1 + int(np.isfinite(scores).sum()), False
+    ahead = np.count_nonzero(scores[:place] >= own) + np.count_nonzero(scores[place:] > own)
+    return 1 + int(ahead), True

@@ -195,9 +195,9 @@ def test_a_fingerprint_covers_a_models_imports_and_no_other_model(monkeypatch):
     read, parse = set(), fingerprint._parse
     monkeypatch.setattr(fingerprint, "_parse", lambda name: read.add(name) or parse(name))
     fingerprint.fingerprint(zoo.model_type("caesar"))
-    modules = {name.rpartition(".")[2] for name in read}
+    modules = {name.rpartition(".")[2] for name in read if parse(name)}
     assert {"caesar", "trainer", "encoding", "ranking", "metrics", "text_metrics"} <= modules
-    assert not {"caml", "zoo", "popular"} & modules
+    assert not {"caml", "grounded", "zoo", "popular"} & modules
 
 
 def test_a_time_budget_starts_no_further_trial(workspace):

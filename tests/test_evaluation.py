@@ -45,8 +45,7 @@ def listed_in_full(score, row, within_destination):
 @pytest.mark.parametrize("within_destination", [False, True])
 @pytest.mark.parametrize("cells", [50, 1 << 22])
 def test_ranks_equal_places_in_a_sorted_list(monkeypatch, within_destination, cells):
-    for module in (ranking, item_ranks):
-        monkeypatch.setattr(module, "BLOCK_CELLS", cells)
+    monkeypatch.setattr(ranking, "BLOCK_CELLS", cells)
     tied, bias = zoo.fit("popular", Config(), DATA, Training()), floor(DATA)
     tied.reviews.copy_(torch.arange(len(tied.reviews)) % 4)
     evaluator = replace(EVALUATOR, within_destination=within_destination)

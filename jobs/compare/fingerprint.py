@@ -26,13 +26,16 @@ def fingerprint(kind: type[Model]) -> str:
 
 @cache
 def _parse(module: str) -> ast.Module | None:
-    spec = find_spec(module)
+    """None for a name in a module, which an import does not tell from a module in a package."""
+    try:
+        spec = find_spec(module)
+    except ModuleNotFoundError:
+        return None
     return ast.parse(Path(spec.origin).read_bytes()) if spec and spec.origin else None
 
 
 def _imported(tree: ast.Module) -> Iterator[str]:
     for node in ast.walk(tree):
-        if isinstance(node, ast.ImportFrom) and node.module == MODELS:
-            yield from (f"{MODELS}.{each.name}" for each in node.names)
-        elif isinstance(node, ast.ImportFrom) and str(node.module).startswith(f"{MODELS}."):
-            yield str(node.module)
+        if isinstance(node, ast.ImportFrom) and (source := node.module or "").startswith(MODELS):
+            yield source
+            yield from (f"{source}.{each.name}" for each in node.names)

@@ -81,7 +81,7 @@ class Journal:
             yield run_id
 
     def log(
-        self, run_id: str, params: Mapping[str, Any], steps: Sequence[Mapping[str, float]]
+        self, run_id: str, params: Mapping[str, Any] = {}, steps: Sequence[Mapping[str, float]] = ()
     ) -> None:
         now = int(time.time() * 1000)
         metrics = [

@@ -3,7 +3,8 @@
 import logging
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 
@@ -33,10 +34,11 @@ from whyrec.warehouse import Warehouse
 log = logging.getLogger(__name__)
 
 TIMES = ("training_seconds", "training_cpu_seconds")
+LONGEST_REASON = 500
 
 
 class UnfitError(WhyrecError):
-    """A model cannot be compared on this data. The others still can."""
+    """A model, or one trial of it, cannot run on this data. The others still can."""
 
 
 @dataclass(frozen=True)
@@ -91,22 +93,20 @@ class Study:
         return propose(self.space, asdict(self.config), trials, seed)
 
     def _try(self, parent: str, number: int, params: Params) -> tuple[Trial, Fitted | None]:
-        goal, rows, evaluator = self.kind.goal, self._rows("validation"), self._evaluator
+        goal, evaluator = self.kind.goal, self._evaluator
         with self.journal.trial_run(parent, self.key, number) as run_id:
-            started = time.perf_counter()
+            self.journal.log(run_id, asdict(self.config) | params)
+            started, fitted = time.perf_counter(), None
             try:
                 fitted = self._fit(params)
-                found = _finite(evaluator.measure(fitted.model, rows, [goal]))
-            except Exception as error:  # whatever a model raises, the comparison goes on
-                log.debug("%s failed", self.label, exc_info=True)
-                trial, fitted, steps = Trial(params, error=_describe(error)), None, []
+                found = _measure(evaluator, fitted, self._rows("validation"), [goal])
+            except UnfitError as error:
+                trial = Trial(params, seconds=time.perf_counter() - started, error=str(error))
             else:
                 score = found[goal].estimate if found else math.nan
-                trial = Trial(params, -sign(goal) * score)
-                *steps, last = fitted.epochs or [{}]
-                steps.append({**last, **fitted.times, f"validation_{goal}": score})
-            trial = replace(trial, seconds=time.perf_counter() - started)
-            self.journal.log(run_id, asdict(self.config) | params, steps)
+                trial = Trial(params, -sign(goal) * score, time.perf_counter() - started)
+                self.journal.log(run_id, steps=fitted.epochs)
+                self.journal.log(run_id, steps=[{**fitted.times, f"validation_{goal}": score}])
             self.journal.keep_trial(run_id, trial)
         outcome = trial.error or f"validation {goal} {abs(trial.loss):.4f}"
         log.info("%s, trial %d: %s (%.1f s) %s", self.label, number, outcome, trial.seconds, params)
@@ -117,11 +117,8 @@ class Study:
             raise UnfitError(trials[0].error)
         # A model that only rates is ranked as it would be served.
         wanted = [*declared(self.kind), *(RANKING if issubclass(self.kind, Rates) else ())]
-        try:
-            fitted = fitted or self._fit(best.params)  # no weights are kept: they name users
-            found = _finite(self._evaluator.measure(fitted.model, self._rows("test"), wanted))
-        except Exception as error:
-            raise UnfitError(_describe(error)) from error
+        fitted = fitted or self._fit(best.params)  # no weights are kept: they name users
+        found = _measure(self._evaluator, fitted, self._rows("test"), wanted)
         estimates = {f"test_{name}": each.estimate for name, each in found.items()}
         summary = {**estimates, **fitted.times, "trials": len(trials)}
         times = {name: Measurement.point(value, 0) for name, value in fitted.times.items()}
@@ -131,15 +128,16 @@ class Study:
         return result
 
     def _fit(self, params: Params) -> Fitted:
-        config, data = replace(self.config, **params), self._snapshot[0]
+        data = self._snapshot[0]
         schedule = self.settings.train.model_dump(include={"seed", "epochs", "patience", "device"})
         epochs: list[dict[str, float]] = []
-        with tqdm(desc=self.label, unit=" epochs", leave=False, disable=None) as bar:
+        with _contained(), tqdm(desc=self.label, unit=" epochs", leave=False, disable=None) as bar:
 
             def on_epoch(epoch: int, losses: dict[str, float]) -> None:
                 epochs.append(losses)
                 bar.update()
 
+            config = replace(self.config, **params)
             wall, cpu = time.perf_counter(), time.process_time()
             model = zoo.fit(self.name, config, data, Training(**schedule, on_epoch=on_epoch))
             times = (time.perf_counter() - wall, time.process_time() - cpu)
@@ -150,9 +148,10 @@ class Study:
 
     @cached_property
     def _snapshot(self) -> tuple[Dataset, pa.Table]:
-        data, examples = read_snapshot(self.settings, self.snapshot, [self.kind])
+        with _contained():
+            data, examples = read_snapshot(self.settings, self.snapshot, [self.kind])
         if not len(part(examples, "test")):
-            raise WhyrecError(f"Snapshot {self.snapshot.name} has too few reviews to hold any out.")
+            raise UnfitError(f"Snapshot {self.snapshot.name} has too few reviews to hold any out.")
         return data, examples
 
     @cached_property
@@ -166,11 +165,21 @@ def _best(trials: Sequence[Trial]) -> Trial | None:
     return min((each for each in trials if not each.error), key=lambda t: t.loss, default=None)
 
 
-def _finite(found: Measurements) -> Measurements:
+def _measure(
+    evaluator: Evaluator, fitted: Fitted, rows: pa.Table, wanted: Sequence[str]
+) -> Measurements:
+    with _contained():
+        found = evaluator.measure(fitted.model, rows, wanted)
     if not all(math.isfinite(each.estimate) for each in found.values()):
-        raise WhyrecError("Training diverged: its predictions are not numbers.")
+        raise UnfitError("Training diverged: its predictions are not numbers.")
     return found
 
 
-def _describe(error: Exception) -> str:
-    return (str(error) if isinstance(error, WhyrecError) else repr(error))[:500]
+@contextmanager
+def _contained() -> Iterator[None]:
+    """Whatever one model raises, hours of work on the others must not be held up by it."""
+    try:
+        yield
+    except Exception as error:
+        reason = str(error) if isinstance(error, WhyrecError) else repr(error)
+        raise UnfitError(reason[:LONGEST_REASON]) from error
