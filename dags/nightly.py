@@ -144,6 +144,7 @@ def _train_and_serve(settings: Settings, features: Any, options: dict[str, Any])
         "makes the version the champion if it has earned it. A rejection is no failure.",
         options,
         hours=3,
+        writes=[tables.PROMOTIONS],
         **named,
     )
     score = stage(

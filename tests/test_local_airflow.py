@@ -177,6 +177,8 @@ def story(home):
         live.api.post("/api/v2/backfills", json=backfill).raise_for_status()
         for kind, count in (("backfill", 3), ("scheduled", 1)):
             seen[kind] = [(run["state"], live.tasks(run)) for run in live.finished(kind, count)]
+        [tidy] = live.api.get(RUNS.replace("hotels", "hotels.tidy")).json()["dag_runs"]
+        seen["tidy"] = tidy["state"]
         seen["dags"] = {dag["dag_id"] for dag in live.api.get("/api/v2/dags").json()["dags"]}
         live.launcher.send_signal(signal.SIGINT)
         return seen | {"end": live.end(), "listeners": live.listeners}
@@ -219,6 +221,11 @@ def test_a_night_serves_what_is_good_and_fails_for_what_is_not(story, home):
     assert (home / "alerts.txt").read_text().split() == ["ingest", "model.train"]
     assert (today() - as_of).days in (0, 1)
     assert {(row["model"], row["as_of"]) for row in served} == {("bias", as_of)}
+
+
+@pytest.mark.slow
+def test_the_weekly_dag_passes_in_a_new_workspace(story):
+    assert story["tidy"] == "success"
 
 
 @pytest.mark.slow

@@ -34,6 +34,8 @@ dags_are_paused_at_creation = False
 fernet_key = {fernet_key}
 
 [api]
+# The API's pages of documentation would load their scripts from remote hosts.
+enable_swagger_ui = False
 secret_key = {secret_key}
 
 [api_auth]
