@@ -87,7 +87,7 @@ class LocalAirflow:
         self._run("db", "migrate")
         # Once only, so that a number of slots that was set in the UI stays.
         if not (made := self.home / f".pool-{POOL}").exists():
-            self._run("pools", "set", POOL, "1", "whyrec's training tasks: one slot a GPU")
+            self._run("pools", "set", POOL, "1", "whyrec's training tasks")
             made.touch()
 
     def _start_services(self) -> None:
