@@ -17,6 +17,7 @@ def new_dag(dag_id: str, on_failure: FailureHook | None, **kwargs: Any) -> DAG:
         dag_id,
         start_date=datetime(1990, 1, 1, tzinfo=UTC),  # early enough for any backfill
         catchup=False,
+        auto_register=False,  # or one that a mistake left half built would be loaded too
         max_active_runs=1,
         default_args={
             "retries": 2,

@@ -1,10 +1,14 @@
 """A dataset's weekly Airflow DAG, which keeps its warehouse small."""
 
-from airflow.sdk import DAG, CronTriggerTimetable
+from airflow.sdk import DAG, CronTriggerTimetable, chain, task
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from whyrec.dags.operators import stage
 from whyrec.dags.policy import FailureHook, new_dag
-from whyrec.settings import Settings
+from whyrec.errors import WhyrecError
+from whyrec.settings import Settings, load
+from whyrec.tables import REVIEWS
+from whyrec.warehouse import Warehouse
 
 DOC = "compacts the tables, drops old snapshots and vacuums, keeping what an aliased model needs."
 
@@ -16,5 +20,16 @@ def weekly(settings: Settings, on_failure: FailureHook | None) -> DAG:
         schedule=CronTriggerTimetable(settings.airflow.tidy_schedule, timezone="UTC"),
         doc_md=f"Each week, `whyrec tidy` {DOC}",
     ) as dag:
-        stage(settings, "tidy", DOC, hours=6)
+        chain(has_reviews(settings.dataset), stage(settings, "tidy", DOC, hours=6))
     return dag
+
+
+@task
+def has_reviews(dataset: str) -> None:
+    """Skips a new dataset, whose first weekly run may start before its first night has ended."""
+    try:
+        version = Warehouse.of(load(dataset)).version(REVIEWS)
+    except WhyrecError as error:
+        raise AirflowFailException(str(error)) from None
+    if not version:
+        raise AirflowSkipException("There is nothing to tidy yet.")

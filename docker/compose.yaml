@@ -84,7 +84,7 @@ services:
     <<: *whyrec
     command: >-
       spark-class org.apache.spark.deploy.worker.Worker --work-dir /tmp/spark
-      spark://spark-master:7077
+      --cores ${SPARK_CORES:-8} --memory ${SPARK_MEMORY:-8g} spark://spark-master:7077
     environment:
       SPARK_WORKER_OPTS: -Dspark.worker.cleanup.enabled=true
     volumes: [./workspace:/workspace]

@@ -69,7 +69,7 @@ def tasks(found):
 def test_the_dags_parse_without_spark_or_torch(found):
     assert found["errors"] == {}
     assert found["heavy"] == []
-    assert list(found["dags"]["whyrec_hotels.tidy"]) == ["tidy"]
+    assert list(found["dags"]["whyrec_hotels.tidy"]) == ["has_reviews", "tidy"]
 
 
 def test_every_task_has_retries_a_timeout_docs_and_the_failure_hook(found):

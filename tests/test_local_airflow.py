@@ -41,6 +41,7 @@ def note(context):
         print(context["ti"].task_id, file=alerts)
 """
 RUNS = "/api/v2/dags/whyrec_hotels/dagRuns"
+TIDY_RUNS = "/api/v2/dags/whyrec_hotels.tidy/dagRuns"
 PATIENCE = 3000
 """Seconds, for a machine that is busy with much else."""
 
@@ -119,15 +120,16 @@ class Live:
             self.api.headers["Authorization"] = f"Bearer {answer.json()['access_token']}"
         return answer.is_success
 
-    def runs(self, kind):
-        return self.api.get(RUNS, params={"run_type": kind}).json().get("dag_runs", [])
+    def runs(self, kind, path=RUNS):
+        return self.api.get(path, params={"run_type": kind}).json().get("dag_runs", [])
 
-    def finished(self, kind, count):
-        self.wait(lambda: sum(bool(run["end_date"]) for run in self.runs(kind)) == count)
-        return self.runs(kind)
+    def finished(self, kind, count, path=RUNS):
+        self.wait(lambda: sum(bool(run["end_date"]) for run in self.runs(kind, path)) == count)
+        return self.runs(kind, path)
 
     def tasks(self, run):
-        found = self.api.get(f"{RUNS}/{run['dag_run_id']}/taskInstances").json()["task_instances"]
+        path = "/api/v2/dags/{dag_id}/dagRuns/{dag_run_id}/taskInstances".format(**run)
+        found = self.api.get(path).json()["task_instances"]
         return {(task["task_id"], task["map_index"]): task for task in found}
 
     def end(self):
@@ -177,8 +179,10 @@ def story(home):
         live.api.post("/api/v2/backfills", json=backfill).raise_for_status()
         for kind, count in (("backfill", 3), ("scheduled", 1)):
             seen[kind] = [(run["state"], live.tasks(run)) for run in live.finished(kind, count)]
-        [tidy] = live.api.get(RUNS.replace("hotels", "hotels.tidy")).json()["dag_runs"]
-        seen["tidy"] = tidy["state"]
+        live.api.post(TIDY_RUNS, json={"logical_date": None}).raise_for_status()
+        live.finished("manual", 1, TIDY_RUNS)
+        tidyings = live.api.get(TIDY_RUNS).json()["dag_runs"]
+        seen["tidy"] = {run["run_type"]: (run["state"], live.tasks(run)) for run in tidyings}
         seen["dags"] = {dag["dag_id"] for dag in live.api.get("/api/v2/dags").json()["dags"]}
         live.launcher.send_signal(signal.SIGINT)
         return seen | {"end": live.end(), "listeners": live.listeners}
@@ -224,8 +228,9 @@ def test_a_night_serves_what_is_good_and_fails_for_what_is_not(story, home):
 
 
 @pytest.mark.slow
-def test_the_weekly_dag_passes_in_a_new_workspace(story):
-    assert story["tidy"] == "success"
+def test_the_weekly_dag_tidies_and_does_not_fail_a_new_dataset(story):
+    assert {state for state, _ in story["tidy"].values()} == {"success"}
+    assert story["tidy"]["manual"][1]["tidy", -1]["state"] == "success"
 
 
 @pytest.mark.slow
