@@ -7,7 +7,7 @@ from whyrec.models.data import UNKNOWN, Catalog, Queries
 from whyrec.models.grounded.reviews import Contexts, ItemVectors, Reviews, known
 from whyrec.models.grounded.tallies import Counted, Sums, mean, standardised, total
 
-USER_DAMPING, ITEM_DAMPING = 5.0, 8.0
+USER_DAMPING, ITEM_DAMPING = 8.0, 10.0
 TASTE = 16
 
 
