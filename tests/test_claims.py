@@ -1,5 +1,6 @@
 import pytest
 
+from whyrec.jobs.names import name_features
 from whyrec.jobs.profiles import item_profiles, with_evidence
 from whyrec.jobs.serving.wording import Claim, explain, occasion
 
@@ -19,11 +20,11 @@ OPINIONS = {
 def test_a_claim_needs_three_reviews_and_two_thirds_of_them(spark):
     reviews = [(f"r{n}", "i", 4.0 + n % 2, {"destination": "Oslo"}) for n in range(6)]
     mentions = [
-        (f"r{n}", feature, feature.lower(), polarity, f"{feature} {n} {polarity}")
+        (f"r{n}", feature, feature.lower(), polarity, f"{feature} {n} {polarity}", "so")
         for feature, by_review in OPINIONS.items()
         for n, polarities in enumerate(by_review)
         for polarity in polarities
-    ] + [(f"after the cutoff {n}", "wifi", "wifi", -1, "") for n in range(9)]
+    ] + [(f"after the cutoff {n}", "wifi", "wifi", -1, "", "") for n in range(9)]
 
     reviews = spark.createDataFrame(
         [*reviews, ("s", "j", 3.0, {})], ["review_id", "item_id", "rating", "context"]
@@ -32,7 +33,7 @@ def test_a_claim_needs_three_reviews_and_two_thirds_of_them(spark):
         [("i", "The Lenox, with Parking", "Oslo", None), ("j", "Shut", None, False)],
         ["item_id", "name", "city", "is_open"],
     )
-    columns = ["review_id", "phrase", "feature", "polarity", "sentence"]
+    columns = ["review_id", "phrase", "feature", "polarity", "sentence", "opinion"]
     mentions = spark.createDataFrame(mentions, columns)
 
     profiles = with_evidence(item_profiles(reviews, items, mentions), reviews, mentions)
@@ -50,6 +51,27 @@ def test_a_claim_needs_three_reviews_and_two_thirds_of_them(spark):
     ]
     assert len(rich.evidence) == 6
     assert (bare.claims, bare.evidence, bare.destination, bare.is_open) == ([], [], None, False)
+
+
+def test_names_of_people_are_no_features_but_sights_and_dishes_are(spark):
+    said = [
+        ("Huong", "great", "Our host {} was great."),
+        ("Van Duc", "very helpful", "We found {} very helpful."),
+        ("mr binh", "great", "And {} was great."),
+        ("Space Needle", "close", "The {} is close."),
+        ("Soundproofing", "great", "{} was great."),
+        ("TV", "big", "The {} was big."),
+        ("staff", "helpful", "The {} was helpful."),
+    ]
+    rows = [("r", each, each.lower(), opinion, text.format(each)) for each, opinion, text in said]
+
+    names = name_features(
+        spark.createDataFrame([("r", "i")], ["review_id", "item_id"]),
+        spark.createDataFrame([("i", "Inn", "Hue")], ["item_id", "name", "city"]),
+        spark.createDataFrame(rows, ["review_id", "phrase", "feature", "opinion", "sentence"]),
+    )
+
+    assert {row.feature for row in names.collect()} == {"huong", "van duc", "mr binh"}
 
 
 WIFI, DESK, STAFF = (Claim(f, 1, n, n + 2) for f, n in [("wifi", 41), ("desk", 8), ("staff", 9)])

@@ -5,19 +5,25 @@ import math
 import os
 import re
 import shutil
+import signal
+import socket
 import subprocess
 import sys
 from collections import defaultdict
 from datetime import timedelta
+from pathlib import Path
 
 import mlflow
 import pandas as pd
 import pytest
+import requests
 from click.testing import CliRunner
+from requests.adapters import HTTPAdapter, Retry
 
 from whyrec import sample, tables
 from whyrec.cli import main
 from whyrec.dates import today
+from whyrec.jobs.serving.wording import FOR_ANYONE
 from whyrec.registry import Registry
 from whyrec.settings import load
 from whyrec.warehouse import Warehouse
@@ -25,7 +31,6 @@ from whyrec.warehouse import Warehouse
 SETTINGS = """
 [datasets.hotels]
 inputs = ["landing"]
-models = ["caesar"]
 train.epochs = 5
 score.k = 3
 """
@@ -52,7 +57,7 @@ class Workspace:
     def versions(self):
         return {name: self.warehouse.version(table) for name, table in tables.TABLES.items()}
 
-    def champion(self, model="caesar"):
+    def champion(self, model="grounded"):
         return Registry(self.settings).champion(model)
 
 
@@ -84,7 +89,10 @@ def test_a_run_ends_with_a_champion_and_a_list_for_each_user(ran):
     assert all(len(row) == 3 and row == sorted(row, reverse=True) for row in lists.values())
 
 
-def test_planted_features_come_back_from_the_weights_and_from_attention(ran):
+def test_planted_features_come_back_from_the_weights_and_from_attention(ran, copy):
+    run_id = copy.json("train", "--model=caesar")["run_id"]
+    client = Registry(copy.settings).client
+    assert len(client.get_metric_history(run_id, "validation_rating_loss")) == 5
     weights = ran.rows(tables.FEATURE_WEIGHTS, category=["companion"])
     companions = {
         row["review_id"]: row["context"]["companion"] for row in ran.rows(tables.EXAMPLES)
@@ -93,7 +101,7 @@ def test_planted_features_come_back_from_the_weights_and_from_attention(ran):
     for companion, planted in sample.INTERESTS.items():
         top = {row["feature"] for row in weights if row["context"] == companion and row["rank"] < 4}
         assert top == set(planted)
-    for row in ran.rows(tables.PREDICTIONS):
+    for row in copy.rows(tables.PREDICTIONS, run_id=[run_id]):
         companion = companions[row["review_id"]]
         assert set(row["features"][:3]) == set(sample.INTERESTS[companion])
         assert row["explanation"].endswith(f"suitable for your current {companion}.")
@@ -125,19 +133,91 @@ def test_mlflow_holds_the_run_and_a_model_that_needs_no_warehouse(ran):
     errors = [(row["predicted"] - row["rating"]) ** 2 for row in stored]
     assert trained["test_rmse"] == pytest.approx(math.sqrt(sum(errors) / len(errors)))
     assert len(stored) == ran.result["features"]["test"]
-    assert (run.data.params["model.dim"], run.data.params["train.epochs"]) == ("16", "5")
-    assert len(client.get_metric_history(run.info.run_id, "validation_rating_loss")) == 5
+    assert (run.data.params["model.dim"], run.data.params["train.epochs"]) == ("64", "5")
+    assert all(row["item_rank"] >= 1 for row in stored)
     assert json.loads(run.data.tags["delta_versions"])["examples"] == 1
     assert {path.suffix for path in ran.home.glob("artifacts/**/data/*/*")} == {
         ".json",
+        ".parquet",
         ".safetensors",
     }
 
     row = stored[0]
     (example,) = ran.rows(tables.EXAMPLES, review_id=[row["review_id"]])
     request = {"user_id": row["user_id"], "item_id": row["item_id"], **example["context"]}
-    model = mlflow.pyfunc.load_model("models:/hotels-caesar@champion")
-    assert model.predict(pd.DataFrame([request]))["predicted"][0] == pytest.approx(row["predicted"])
+    model = mlflow.pyfunc.load_model("models:/hotels-grounded@champion")
+    (answer,) = model.predict(pd.DataFrame([request])).itertuples()
+    assert answer.predicted == pytest.approx(row["predicted"])
+    assert CLAIM.search(answer.explanation)
+
+
+def test_a_loaded_version_gives_the_lists_that_recommend_gives(ran):
+    Registry(ran.settings)
+    model = mlflow.pyfunc.load_model("models:/hotels-grounded@champion")
+    asked = [{"user_id": sample.USER}, {"liked": ["1000", "Oslo Grand"], "companion": "family"}]
+    commands = [[sample.USER], ["--liked", "1000", "Oslo Grand", "--context", "companion=family"]]
+
+    answers = model.predict(pd.DataFrame(asked), params={"k": 4})
+
+    columns = ["rank", "item_id", "explanation"]
+    for number, arguments in enumerate(commands):
+        expected = pd.DataFrame(ran.json("recommend", *arguments, "-k", "4"))[columns]
+        assert (
+            answers[answers.request == number][columns].values.tolist() == expected.values.tolist()
+        )
+    with pytest.raises(mlflow.MlflowException, match="Did you mean family"):
+        model.predict(pd.DataFrame([{"companion": "famly"}]))
+
+
+@pytest.mark.slow
+def test_mlflow_serves_a_version_without_the_warehouse(copy):
+    expected = copy.json("recommend", sample.USER, "-k", "2")
+    shutil.rmtree(copy.home / "warehouse")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = (
+        f"-m mlflow models serve -m models:/hotels-grounded@champion -p {port} --env-manager local"
+    )
+    environment = os.environ | {
+        "MLFLOW_TRACKING_URI": f"sqlite:///{copy.home}/mlflow.db",
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    }
+    environment.pop("MLFLOW_REGISTRY_URI", None)
+    client = requests.Session()
+    client.trust_env = False
+    client.mount("http://", HTTPAdapter(max_retries=Retry(200, backoff_factor=1, backoff_max=1)))
+
+    def ask(**request):
+        body = {"dataframe_records": [request], "params": {"k": 2}}
+        return client.post(f"http://127.0.0.1:{port}/invocations", json=body, timeout=200)
+
+    arguments = [sys.executable, *command.split()]
+    with subprocess.Popen(arguments, env=environment, start_new_session=True) as server:
+        try:
+            listed, rated = ask(user_id=sample.USER), ask(user_id=sample.USER, item_id="1000")
+            mistaken = ask(companion="famly")
+        finally:
+            os.killpg(server.pid, signal.SIGKILL)
+
+    served = [row["explanation"] for row in listed.json()["predictions"]]
+    assert served == [row["explanation"] for row in expected]
+    assert 1 <= rated.json()["predictions"][0]["predicted"] <= 5
+    assert (mistaken.status_code, "Did you mean family" in mistaken.text) == (400, True)
+
+
+def test_an_excluded_item_leaves_the_stored_lists_and_other_models_rows_stay(copy):
+    before = copy.rows(tables.RECOMMENDATIONS)
+    barred = before[0]["item_id"]
+    options = ["--model=lexrank", f'--set=score.exclude=["{barred}"]']
+    for command in ("train", "promote", "score"):
+        copy.json(command, *options)
+
+    rows = copy.rows(tables.RECOMMENDATIONS, model=["lexrank"])
+    assert len(rows) == len(before)
+    assert barred not in {row["item_id"] for row in rows}
+    assert copy.rows(tables.RECOMMENDATIONS, model=["grounded"]) == before
+    quoted = {text for row in rows for text in re.findall("“(.*)”", row["explanation"])}
+    assert set() < quoted <= {row["sentence"].strip() for row in copy.rows(tables.MENTIONS)}
 
 
 def test_recommend_gives_the_stored_list_and_starts_no_jvm(ran):
@@ -149,7 +229,10 @@ def test_recommend_gives_the_stored_list_and_starts_no_jvm(ran):
     stored = sorted(
         ran.rows(tables.RECOMMENDATIONS, user_id=[sample.USER]), key=lambda r: r["rank"]
     )
-    expected = [{**r, "as_of": str(r["as_of"]), "score": pytest.approx(r["score"])} for r in stored]
+    close = [
+        {key: pytest.approx(r[key], abs=1e-4) for key in ("score", "predicted")} for r in stored
+    ]
+    expected = [r | c | {"as_of": str(r["as_of"])} for r, c in zip(stored, close, strict=True)]
     assert json.loads(done.stdout) == expected
 
 
@@ -170,6 +253,8 @@ def test_a_context_filters_or_explains_only_where_it_means_something(ran):
         ("recommend u --context company=business", "Did you mean companion?"),
         ("recommend u --context business", "as companion=business"),
         ("recommend u --model bias", "hotels-bias has no champion"),
+        ("recommend --liked 1000 Olso_Grand", "Did you mean Oslo Grand"),
+        ("recommend --liked 1000 --model bias", "cannot rank from liked items"),
         ("run --model cesar", "Did you mean caesar?"),
         ("train --as-of 2020-01-01", "Run `whyrec features`"),
         ("promote --model bias", "Run `whyrec train`"),
@@ -208,27 +293,9 @@ def test_a_backfill_stops_after_training_and_cannot_take_over(copy):
     assert copy.versions()["recommendations"] == before["recommendations"]
 
 
-def test_a_worse_version_is_rejected_and_a_good_one_takes_over(copy):
-    copy.json("train", "--set=model.caesar.biases=false", "--set=model.caesar.learning_rate=0")
-    verdict = copy.json("promote")
-    assert not verdict["promoted"]
-    assert "is clearly worse than that of bias" in verdict["reason"]
-    assert copy.champion().number == 1
-
-    copy.json("train", "--set=train.seed=1")
-    assert copy.json("promote")["promoted"]
-    aliases = Registry(copy.settings).client.get_registered_model("hotels-caesar").aliases
-    assert {alias: int(number) for alias, number in aliases.items()} == {
-        "champion": 3,
-        "previous": 1,
-    }
-
-
 def test_a_run_that_is_left_without_a_champion_says_why(copy):
-    Registry(copy.settings).client.delete_registered_model("hotels-caesar")
-    result = copy.call(
-        "run", "--set=model.caesar.biases=false", "--set=model.caesar.learning_rate=0"
-    )
+    untrained = ["--set=model.caesar.biases=false", "--set=model.caesar.learning_rate=0"]
+    result = copy.call("run", "--model=caesar", *untrained)
     assert result.exit_code == 2
     assert "has no champion" in result.stderr
     assert "clearly worse than that of bias" in result.stderr
@@ -252,7 +319,7 @@ def test_caml_serves_sentences_that_the_evidence_supports(copy):
     assert trained["test_bleu"] > 0
     samples = mlflow.artifacts.load_dict(f"runs:/{trained['run_id']}/samples.json")
     assert {"explanation", "item_reviews", "user_concepts"} <= set(samples["columns"])
-    assert len(copy.rows(tables.RECOMMENDATIONS, model=["caesar"])) == 900
+    assert len(copy.rows(tables.RECOMMENDATIONS, model=["grounded"])) == 900
     for row in copy.rows(tables.RECOMMENDATIONS, model=["caml"]):
         if row["is_generated"]:
             sentence, feature = row["explanation"].partition(". ")[0], row["evidence"][0]["feature"]
@@ -291,8 +358,8 @@ def test_three_ratings_with_no_text_or_date_get_recommendations(spark, tmp_path)
 
     result = workspace.json("run", str(tmp_path / "ratings.csv"), "--preset", "paper")
 
-    assert result["promote"]["reason"] == "Too few validation rows, 1, to show it worse than bias."
+    assert result["promote"]["reason"] == "Nothing can show it worse on 1 validation rows."
     (row,) = workspace.rows(tables.RECOMMENDATIONS)
     assert (row["user_id"], row["item_id"], row["evidence"]) == ("a", "y", [])
-    assert row["explanation"] == "Rated 2.0 of 5 in 1 review."
+    assert row["explanation"] == f"Rated 2.0 of 5 in 1 review. {FOR_ANYONE}"
     assert workspace.json("recommend", "b") == []

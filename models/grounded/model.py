@@ -136,7 +136,7 @@ class Grounded(Ranks, Rates, NamesFeatures):
 
 
 def _folds(reviews: Reviews) -> Tensor:
-    """As in a snapshot's split, a user's reviews of one item stay together. One is never held out."""
+    """A user's reviews of one item stay together. One pair is in no fold, and always counts."""
     is_signed = reviews.user != UNKNOWN
     keys = torch.where(
         is_signed, (reviews.user << 32) + reviews.item, -1 - torch.arange(len(reviews))

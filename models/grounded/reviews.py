@@ -1,7 +1,7 @@
 """The reviews that `grounded` counts, signed and anonymous alike, and its vectors of items."""
 
 from dataclasses import dataclass, fields
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -25,7 +25,7 @@ class Reviews(Queries):
         parts = [
             {**vars(each), "words": _words(each, data)} for each in (data.train, data.anonymous)
         ]
-        return cls(*(_joined(*(part[f.name] for part in parts)) for f in fields(cls)))  # type: ignore[arg-type]
+        return cls(*(_joined(*(part[f.name] for part in parts)) for f in fields(cls)))
 
     def audience(self, asking: Queries) -> Audience:
         """The users of `asking`, each with their history in these reviews."""
@@ -51,13 +51,12 @@ def _words(examples: Examples, data: Dataset) -> Ragged:
     return Ragged(tokens[tokens > END], lengths.cumsum(0) - lengths, lengths)
 
 
-def _joined(first: Tensor | Ragged, second: Tensor | Ragged) -> Tensor | Ragged:
-    if isinstance(first, Ragged) and isinstance(second, Ragged):
-        starts = torch.cat([first.starts, second.starts + len(first.values)])
-        values = torch.cat([first.values, second.values])
-        return Ragged(values, starts, torch.cat([first.lengths, second.lengths]))
-    assert isinstance(first, Tensor) and isinstance(second, Tensor)
-    return torch.cat([first, second])
+def _joined(first: Any, second: Any) -> Any:
+    if isinstance(first, Tensor):
+        return torch.cat([first, second])
+    starts = torch.cat([first.starts, second.starts + len(first.values)])
+    values = torch.cat([first.values, second.values])
+    return Ragged(values, starts, torch.cat([first.lengths, second.lengths]))
 
 
 class Contexts:
