@@ -15,6 +15,7 @@ from pyspark.sql.types import StructType
 
 from whyrec.expectations.validation import validate
 from whyrec.jobs import spark
+from whyrec.jobs.faults import full_disk_explained
 from whyrec.settings import Settings
 from whyrec.tables import Table
 from whyrec.warehouse import Warehouse
@@ -70,7 +71,7 @@ class Checked:
         self._save(writer.option("userMetadata", json.dumps(note or {})))
 
     def _save(self, writer: DataFrameWriter) -> None:
-        with self.store.warehouse.writing(self.table):
+        with full_disk_explained(), self.store.warehouse.writing(self.table):
             writer.format("delta").save(self.store.warehouse.create(self.table))
 
 

@@ -13,6 +13,7 @@ import mlflow
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import servers
 from click.testing import CliRunner
 from warehouses import column, files_holding, put, seal
 
@@ -158,6 +159,9 @@ def test_a_forgotten_user_is_in_no_file_and_what_remains_elsewhere_is_listed(cro
     free, trained = (register(settings, snapshot, users) for users in (["bob"], ["bob", USER]))
     checkpoint = settings.home / "checkpoints" / settings.dataset / "bias"
     checkpoint.mkdir(parents=True)
+    report = settings.home / "reports" / f"{settings.dataset}.html"
+    report.parent.mkdir()
+    report.touch()
     assert len({path.parts[0] for path in files_holding(Path(warehouse.root), *SECRETS)}) == 12
 
     def call(*options):
@@ -176,13 +180,14 @@ def test_a_forgotten_user_is_in_no_file_and_what_remains_elsewhere_is_listed(cro
         mlflow.artifacts.load_dict(f"runs:/{v.run_id}/samples.json") for v in (free, trained)
     ]
     assert [each["data"] for each in samples] == [["bob"], []]
-    assert not checkpoint.exists()
+    assert (checkpoint.exists(), erasure["reports"]) == (False, [str(report)])
 
     before = list(map(warehouse.version, tables.TABLES.values()))
     assert "\n  bias version 2\n" in call(USER).stdout
     assert list(map(warehouse.version, tables.TABLES.values())) == before
 
 
+@pytest.mark.slow
 def test_an_erasure_that_is_cut_short_at_every_commit_still_ends(crowded, monkeypatch):
     commit = TableFiles.commit
 
@@ -198,6 +203,26 @@ def test_an_erasure_that_is_cut_short_at_every_commit_still_ends(crowded, monkey
         except KeyboardInterrupt:
             assert column(crowded.warehouse, tables.FORGOTTEN, "is_finished") == [False]
     assert crashes == 14
+    assert_erased(crowded.warehouse)
+
+
+@pytest.mark.slow
+def test_a_warehouse_in_s3_is_erased_and_tidied_alike(crowded, tmp_path, monkeypatch):
+    for name, value in {**servers.KEYS, "AWS_EC2_METADATA_DISABLED": "true"}.items():
+        monkeypatch.setenv(name, value)
+    root = Path(crowded.warehouse.root)
+    with servers.s3_server(tmp_path) as s3:
+        client = servers.client(s3)
+        for path in filter(Path.is_file, root.rglob("*")):
+            client.upload_file(path, servers.BUCKET, str(path.relative_to(root.parent)))
+        place = [f"warehouse=s3://{servers.BUCKET}", f"storage.endpoint={s3.endpoint}"]
+        store = Store(load(home=tmp_path, overrides=[*place, "tidy.vacuum_hours=0"]))
+        forget(store, USER)
+        assert tidy(store.settings)["snapshots dropped"] == 0
+        shutil.rmtree(root)
+        for key, content in servers.objects(s3).items():
+            (root.parent / key).parent.mkdir(parents=True, exist_ok=True)
+            (root.parent / key).write_bytes(content)
     assert_erased(crowded.warehouse)
 
 

@@ -59,5 +59,5 @@ def served_copies(settings: Settings, held: Collection[Version]) -> list[Path]:
 
 
 def reports(settings: Settings) -> list[Path]:
-    """A report may quote any review, so all of the dataset's are named."""
-    return sorted((settings.home / "reports").glob(f"{settings.dataset}*"))
+    """A report shows a few users' lists, and may quote any review."""
+    return list((settings.home / "reports").glob(f"{settings.dataset}.html"))

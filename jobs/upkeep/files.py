@@ -163,7 +163,7 @@ def _storage(warehouse: Warehouse, table: Table) -> fs.FileSystem:
         return fs.SubTreeFileSystem(location, fs.LocalFileSystem())
     if location.startswith("file://"):
         return fs.SubTreeFileSystem(fs.FileSystem.from_uri(location)[1], fs.LocalFileSystem())
-    return fs.PyFileSystem(DeltaStorageHandler(location, warehouse.open(table)._storage_options))
+    return fs.PyFileSystem(DeltaStorageHandler(location, warehouse.storage_options))
 
 
 def _milliseconds(moment: datetime) -> int:

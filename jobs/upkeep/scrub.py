@@ -25,6 +25,8 @@ from whyrec.warehouse import Warehouse
 WITHDRAWN = "This explanation was withdrawn."
 _QUOTED = re.compile(r"“(.*)”", re.DOTALL)
 
+Test = Callable[[pa.Array], np.ndarray]
+
 _UNSOURCED_TERMS = r"""
 (
     SELECT token FROM vocabulary
@@ -188,10 +190,7 @@ class Scrubber:
         return [name for name in self._predictors if issubclass(model_type(name), ability)]
 
     def _found(self, query: str) -> set[str]:
-        return set(self.warehouse.query(query)[0].drop_null().to_pylist())
-
-
-Test = Callable[[pa.Array], np.ndarray]
+        return set(self.warehouse.query(query)[0].drop_null().unique().to_pylist())
 
 
 def _mask(flags: pa.Array) -> np.ndarray:
