@@ -272,3 +272,16 @@ def test_each_split_is_a_snapshot_made_from_the_reviews(store):
     protocol = json.loads(by_time["protocol"])
     assert (protocol["split"], protocol["k_core"], protocol["splits"]) == ("time", 2, 1)
     assert len(set(workspace.warehouse.read(tables.EXAMPLES)["snapshot"])) == 3
+
+
+def test_ratings_without_text_give_a_leaderboard_whatever_the_models(workspace):
+    texts = ("features", "praised", "opening", "concepts", "sentence")
+    bare = dict.fromkeys(texts, ()) | {"reference": ""}
+    workspace.plant(
+        0, filled(tables.EXAMPLES, [r | bare for r in planted.examples(40).to_pylist()])
+    )
+    options = "--model bias --model lexrank --model nrt --model pop --trials 1 --set train.epochs=1"
+    rows = workspace.compare(options)
+    assert {model for model, _ in rows} == {"bias", "lexrank", "nrt", "pop"}
+    assert rows["bias", "rmse"]["value"] < 1
+    assert "rouge_l" not in {metric for _, metric in rows}

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from whyrec.errors import WhyrecError
 from whyrec.expectations.validation import validate
+from whyrec.jobs.compare.fingerprint import fingerprint
 from whyrec.jobs.compare.journal import Journal, Result
 from whyrec.jobs.compare.leaderboard import Row, standings
 from whyrec.jobs.compare.study import Study, UnfitError
@@ -33,8 +34,9 @@ def compare(settings: Settings, asked: Sequence[str], as_of: date) -> list[Row]:
     """The rows that are now the latest in `leaderboard`."""
     names, splits = contestants(settings, asked), _splits(settings)
     choose_device(settings.train.device)
-    for name in names:  # a mistake is better found now than hours from now
-        model_config(settings, name)
+    for name in names:
+        model_config(settings, name)  # a mistake is better found now than hours from now
+        fingerprint(zoo.model_type(name))  # reads the files as imported, whatever is edited later
     snapshots = [features(Store(split), as_of) for split in splits]
 
     journal, failures = Journal(settings), {}

@@ -18,7 +18,7 @@ SECTIONS = {
 SIGNIFICANCE = 0.05
 LEGEND = f"""\
 ± is half the 95% interval. Each model has a paired test against the best other one:
-* is the best at p < {SIGNIFICANCE}, = cannot be told from the best, and no mark is worse."""
+* is the best at p < {SIGNIFICANCE}, = cannot be told apart, and no mark is worse or untested."""
 
 
 def show_leaderboard(rows: Sequence[Row]) -> None:
