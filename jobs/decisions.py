@@ -13,7 +13,6 @@ import numpy as np
 import pyarrow as pa
 
 from whyrec.jobs.gate import Check
-from whyrec.locks import lock
 from whyrec.models.bootstrap import Measurement
 from whyrec.models.metrics import Measurements
 from whyrec.registry import Registry, Version
@@ -90,8 +89,7 @@ class Decisions:
 
         rows = pa.Table.from_pylist([decision.row()], PROMOTIONS.schema)
         validate(PROMOTIONS, rows.to_pandas())
-        with lock(self.settings, f"write-{PROMOTIONS.name}"):
-            Warehouse.of(self.settings).append(PROMOTIONS, rows)
+        Warehouse.of(self.settings).append(PROMOTIONS, rows)
         self.all.append(decision)
         self._carry_out(decision)
 

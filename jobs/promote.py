@@ -15,6 +15,7 @@ from whyrec.dates import today
 from whyrec.errors import WhyrecError
 from whyrec.jobs import gate
 from whyrec.jobs.decisions import Decision, Decisions, Outcome
+from whyrec.jobs.faults import full_disk_explained
 from whyrec.jobs.quotes import look_up
 from whyrec.jobs.reading import read_snapshot
 from whyrec.jobs.serving import pyfunc
@@ -39,10 +40,11 @@ class Verdict:
     reason: str
 
 
+@full_disk_explained()
 def promote(settings: Settings, name: str, as_of: date) -> Verdict:
     zoo.model_type(name)
-    snapshot, registry = Snapshot.require(settings, as_of), Registry(settings)
     with lock(settings, f"promote-{name}"):
+        snapshot, registry = Snapshot.require(settings, as_of), Registry(settings)
         decisions = Decisions(settings, registry, name)
         challenger, champion = _challenger(registry, name, snapshot), registry.champion(name)
         verdict = partial(Verdict, name, challenger.number)

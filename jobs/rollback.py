@@ -2,12 +2,14 @@
 
 from whyrec.errors import WhyrecError
 from whyrec.jobs.decisions import Decision, Decisions
+from whyrec.jobs.faults import full_disk_explained
 from whyrec.locks import lock
 from whyrec.models import zoo
 from whyrec.registry import Registry, Version
 from whyrec.settings import Settings
 
 
+@full_disk_explained()
 def roll_back(settings: Settings, name: str) -> Decision:
     """Move the aliases. `previous` is removed, so that a second call goes no further back."""
     zoo.model_type(name)

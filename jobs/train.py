@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from tqdm import tqdm
 
 from whyrec import tables
 from whyrec.expectations.validation import validate
+from whyrec.jobs.faults import full_disk_explained
 from whyrec.jobs.quotes import look_up
 from whyrec.jobs.reading import read_snapshot
 from whyrec.jobs.serving.package import log_model
@@ -37,16 +38,18 @@ log = logging.getLogger(__name__)
 
 HELD_OUT = ("validation", "test")
 SAMPLES, SAMPLES_FILE = 50, "samples.json"
+ABANDONED = timedelta(days=7)
 CODE = ("models/*.py", "jobs/reading.py", "jobs/serving/package.py", "jobs/train.py")
 
 
+@full_disk_explained()
 def train(settings: Settings, name: str, as_of: date) -> Version:
     """The version of this data, these settings and this code, trained now unless there is one."""
-    config, snapshot = model_config(settings, name), Snapshot.require(settings, as_of)
-    registry = Registry(settings)
-    recipe = digest(name, snapshot.content, config, settings.train, code_digest(*CODE))
-    checkpoint = settings.home / "checkpoints" / settings.dataset / f"{name}-{recipe}"
-    with lock(settings, f"train-{recipe}"):
+    config, code = model_config(settings, name), code_digest(*CODE)
+    with lock(settings, f"train-{name}"):  # `forget` and `tidy` wait for it too
+        snapshot, registry = Snapshot.require(settings, as_of), Registry(settings)
+        recipe = digest(name, snapshot.content, config, settings.train, code)
+        checkpoint = settings.home / "checkpoints" / settings.dataset / name / recipe
         version = _reuse(registry, name, snapshot, recipe)
         if not version:
             with registry.run(name, snapshot, recipe) as run_id:
@@ -54,8 +57,15 @@ def train(settings: Settings, name: str, as_of: date) -> Version:
                 logged = log_model(settings, name, model, snapshot)
                 # Last, so that a version exists only for a run that did everything else.
                 version = registry.register(name, logged, snapshot, recipe=recipe)
-        shutil.rmtree(checkpoint, ignore_errors=True)
+        _clear_checkpoints(checkpoint)
     return version
+
+
+def _clear_checkpoints(finished: Path) -> None:
+    """And those of the model's killed runs that nobody has resumed."""
+    for each in finished.parent.glob("*"):
+        if each == finished or time.time() - each.stat().st_mtime > ABANDONED.total_seconds():
+            shutil.rmtree(each)
 
 
 def _reuse(registry: Registry, name: str, snapshot: Snapshot, recipe: str) -> Version | None:
@@ -87,7 +97,7 @@ def _fit_and_measure(
     if isinstance(model, WritesSentences) and not _has_samples(run_id):
         _log_samples(model, data, part(examples, "validation")[:SAMPLES])
     labels = {"run_id": run_id, "snapshot": snapshot.name, "model": name}
-    _write_predictions(settings, part(examples, "test"), outputs["test"], labels)
+    _write_predictions(warehouse, part(examples, "test"), outputs["test"], labels)
     return model
 
 
@@ -156,7 +166,7 @@ def _log_samples(model: WritesSentences, data: Dataset, rows: pa.Table) -> None:
 
 
 def _write_predictions(
-    settings: Settings, test: pa.Table, outputs: pa.Table, labels: dict[str, str]
+    warehouse: Warehouse, test: pa.Table, outputs: pa.Table, labels: dict[str, str]
 ) -> None:
     columns = {
         "item_rank": pa.nulls(len(test)),
@@ -166,5 +176,4 @@ def _write_predictions(
     }
     rows = pa.table(columns, tables.PREDICTIONS.schema)
     validate(tables.PREDICTIONS, rows.to_pandas())
-    with lock(settings, f"write-{tables.PREDICTIONS.name}"):
-        Warehouse.of(settings).overwrite(tables.PREDICTIONS, rows, run_id=labels["run_id"])
+    warehouse.overwrite(tables.PREDICTIONS, rows, run_id=labels["run_id"])

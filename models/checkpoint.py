@@ -3,6 +3,7 @@
 import math
 import os
 from dataclasses import dataclass, field
+from io import BytesIO
 from pathlib import Path
 
 import torch
@@ -39,10 +40,11 @@ class Checkpoint:
         }
         if self.device.type == "cuda":
             state["cuda_random"] = torch.cuda.get_rng_state(self.device)
+        torch.save(state, saved := BytesIO())  # on a file, PyTorch garbles the system's errors
         self.path.parent.mkdir(parents=True, exist_ok=True)
         partial = self.path.with_suffix(".partial")
         with partial.open("wb") as file:
-            torch.save(state, file)
+            file.write(saved.getbuffer())
             file.flush()
             os.fsync(file.fileno())
         partial.replace(self.path)

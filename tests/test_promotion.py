@@ -1,9 +1,11 @@
 """Training, promotion, rollback and status on real Delta tables and MLflow, with no Spark."""
 
 import json
+import os
 import shutil
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
 from itertools import count
@@ -226,6 +228,10 @@ def test_promotion_and_rollback_survive_a_kill_between_any_two_writes(home, monk
 
 def test_training_that_is_killed_at_every_step_registers_one_version(home, monkeypatch):
     settings = home.load("train.epochs=2")
+    recent, abandoned = (home.home / "checkpoints/test/caesar" / name for name in "ab")
+    for other in (recent, abandoned):
+        other.mkdir(parents=True)
+    os.utime(abandoned, (0, 0))
     for step, at in [
         ((Checkpoint, "save"), 1),
         ((train_stage, "log_model"), 0),
@@ -235,7 +241,7 @@ def test_training_that_is_killed_at_every_step_registers_one_version(home, monke
             kill(patch, [step], at)
             with pytest.raises(Killed):
                 train(settings, "caesar", TODAY)
-        assert list(home.home.glob("checkpoints/test/*/*.pt"))
+        assert list(home.home.glob("checkpoints/test/caesar/*/*.pt"))
     version = train(settings, "caesar", TODAY)
     client = home.registry.client
     client.update_run(version.run_id, "RUNNING")  # as if killed once it had registered
@@ -247,7 +253,13 @@ def test_training_that_is_killed_at_every_step_registers_one_version(home, monke
     assert sorted(each.step for each in losses) == [1, 2, 2]  # the epoch that was not saved, again
     predictions = home.warehouse.read(tables.PREDICTIONS, model=["caesar"])
     assert len(predictions) == EXAMPLES["split"].to_pylist().count("test")
-    assert not list(home.home.glob("checkpoints/test/*"))
+    assert list(home.home.glob("checkpoints/test/caesar/*")) == [recent]
+
+
+def test_two_trainings_at_once_register_one_version(home):
+    with ThreadPoolExecutor() as pool:
+        both = [pool.submit(train, home.load("train.seed=2"), "bias", TODAY) for _ in range(2)]
+    assert [each.result().number for each in both] == [4, 4]
 
 
 def test_mlflow_being_down_is_one_message_and_worth_a_retry(home):

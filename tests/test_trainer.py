@@ -1,4 +1,6 @@
+import os
 from contextlib import suppress
+from itertools import count
 
 import planted
 import pytest
@@ -69,16 +71,15 @@ def test_a_run_resumed_after_any_epoch_ends_with_the_weights_of_an_unbroken_one(
 
 
 def test_a_save_that_is_cut_short_leaves_the_epoch_before(tmp_path, monkeypatch):
-    save = torch.save
+    epochs = count(1)
 
-    def fill_the_disk(state, file):
-        save(state, file)
-        if state["progress"]["epoch"] == 3:
-            file.truncate(100)
+    def fill_the_disk(descriptor):
+        if next(epochs) == 3:
+            os.ftruncate(descriptor, 100)
             raise OSError("No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(torch, "save", fill_the_disk)
+        patch.setattr(os, "fsync", fill_the_disk)
         with pytest.raises(OSError, match="No space"):
             fit_noisy(checkpoint=tmp_path)
     resumed, rest = fit_noisy(checkpoint=tmp_path)
