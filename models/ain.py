@@ -40,7 +40,7 @@ class Ain(RatingNetwork):
         width = 1 + config.dim  # the bias, then the vector
         self.user = IdEmbedding(catalog.users, width, config.user_dropout)
         self.item = IdEmbedding(catalog.items, width)
-        self.context = ContextEmbedding(catalog, config.dim)
+        self.context = ContextEmbedding(catalog, config.dim, scale=1.0)
         self.user_pathway, self.item_pathway = Pathway(config.dim), Pathway(config.dim)
         self.dropout = nn.Dropout(config.dropout)
         for table in (self.user, self.item):

@@ -9,16 +9,17 @@ from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
+from torch.nn.functional import embedding, pad
 
 from whyrec.models.als import Cells
 from whyrec.models.base import STARS, TOP_FEATURES, NamesFeatures, Ranks
 from whyrec.models.data import UNKNOWN, Audience, Catalog, Dataset, Examples, Queries
 from whyrec.models.factors import FactorConfig, FactorModel
+from whyrec.models.layers import pool
 from whyrec.models.sparse import feature_counts, matrix, with_values
 
 N = STARS[1]
-JUDGED = 4096
+JUDGED = 2048
 """How many validation rows have their features checked after each sweep."""
 
 
@@ -27,7 +28,7 @@ class EfmConfig(FactorConfig):
     dim: int = 24
     explicit_share: float = 0.4
     """The share of the factors that also explain features. The rest are latent."""
-    feature_weight: float = 0.1
+    feature_weight: float = 0.2
     """λx and λy."""
     most_cared: int = 15
     """k: how many of a user's features count."""
@@ -81,41 +82,60 @@ class Efm(FactorModel, NamesFeatures, Ranks):
         self.mean_attention, self.mean_quality = x.mean, y.mean
         weight, ridge = self.config.feature_weight, self.config.penalty * torch.eye(self.config.dim)
         explicit = max(round(self.config.explicit_share * self.config.dim), 1)
+        v = _principal_directions(x, y, explicit)
         while True:
-            u1, u2 = self.user[:, :explicit], self.item[:, :explicit]
-            gram = weight * (u1.T @ u1 + u2.T @ u2) + ridge[:explicit, :explicit]
-            pull = weight * (x.transposed_times(u1) + y.transposed_times(u2))
-            v = self.feature = pad(pull @ gram.inverse(), (0, self.config.dim - explicit))
+            v = self.feature = pad(v, (0, self.config.dim - v.shape[1]))
             penalty = weight * v.T @ v + ridge
             self.user = by_user.solve(self.user, self.item, penalty, weight * x.times(v))
             self.item = by_item.solve(self.item, self.user, penalty, weight * y.times(v))
             yield
+            u1, u2 = self.user[:, :explicit], self.item[:, :explicit]
+            gram = weight * (u1.T @ u1 + u2.T @ u2) + ridge[:explicit, :explicit]
+            v = weight * (x.transposed_times(u1) + y.transposed_times(u2)) @ gram.inverse()
 
     def judge(self, rows: Examples) -> float:
         """The ratings' loss, plus the share of the named features that the reviews lack."""
         some = rows[:: 1 + len(rows) // JUDGED]
-        named = _largest(self.weigh_features(some), TOP_FEATURES) > 0
-        hits = named[some.mentioned.pairs()].sum()
+        terms, features = self._terms(some)
+        named = features.gather(1, terms.topk(min(TOP_FEATURES, terms.shape[1])).indices)
+        row, feature = some.mentioned.pairs()
+        hits = ((named[row] == feature[:, None]) & (named[row] != UNKNOWN)).sum()
         return super().judge(rows) + 1 - float(hits) / (TOP_FEATURES * len(some))
 
     def weigh_features(self, batch: Queries) -> Tensor:
-        """Of the features that the user cares most about, those that the item does best on."""
-        quality = self.mean_quality + self.item[batch.item] @ self.feature.T
-        return (self._cared(batch.user) > 0) * quality.clamp(min=1e-6)
+        terms, features = self._terms(batch)
+        return terms.new_zeros(len(batch), len(self.feature)).scatter_(1, features, terms)
 
     def affinity(self, audience: Audience, allowed: Tensor) -> Tensor:
         """The paper's ranking score. It reads the trained user, not the history."""
         user, alpha = audience.user, self.config.alpha
-        cared = self._cared(user) / (self.config.most_cared * N)
-        match = (cared @ self.mean_quality)[:, None] + cared @ self.feature @ self.item.T
+        attention, features = self._cared(user)
+        match = pool(attention, self.feature[features]) @ self.item.T
+        match += pool(attention, self.mean_quality[features, None])
         biases = self.baseline.mean + self.baseline.user[user, None] + self.baseline.item
-        return alpha * match + (1 - alpha) * (biases + self.trust * self.user[user] @ self.item.T)
+        rating = biases + self.trust * self.user[user] @ self.item.T
+        return alpha * match / (self.config.most_cared * N) + (1 - alpha) * rating
 
-    def _cared(self, user: Tensor) -> Tensor:
-        """The estimated attention to each user's `most_cared` features, and 0 to the rest."""
-        attention = self.mean_attention + self.user[user] @ self.feature.T
-        attention[:, UNKNOWN] = 0
-        return _largest(attention.relu_(), self.config.most_cared)
+    def _terms(self, batch: Queries) -> tuple[Tensor, Tensor]:
+        """How far the user cares about a feature and the item does well on it, and which it is."""
+        attention, features = self._cared(batch.user)
+        own = (embedding(features, self.feature) * self.item[batch.item, None]).sum(2)
+        return attention * (self.mean_quality[features] + own).clamp(min=1e-6), features
+
+    def _cared(self, user: Tensor) -> tuple[Tensor, Tensor]:
+        """The estimated attention to each user's `most_cared` features, and which they are."""
+        distinct, row = user.unique(return_inverse=True)
+        attention = torch.addmm(self.mean_attention, self.user[distinct], self.feature.T)
+        top, features = attention.topk(min(self.config.most_cared, len(self.feature)))
+        return top[row].relu(), features[row]
+
+
+def _principal_directions(x: Profiles, y: Profiles, count: int) -> Tensor:
+    """A start for V, by power iteration. A random one lingers near 0, which looks like the end."""
+    v = torch.randn(len(x.mean), count)
+    for _ in range(3):
+        v, scales = torch.linalg.qr(x.transposed_times(x.times(v)) + y.transposed_times(y.times(v)))
+    return v * scales.diagonal().abs() ** 0.25  # U and V share each singular value equally
 
 
 def _attention(data: Dataset) -> Profiles:
@@ -135,9 +155,3 @@ def _quality(data: Dataset) -> Profiles:
     ]
     net = sum(signed[1:], signed[0]).coalesce()
     return Profiles(net, 1 + (N - 1) * net.values().sigmoid())
-
-
-def _largest(weights: Tensor, count: int) -> Tensor:
-    """Keeps each row's largest weights, and makes the rest 0."""
-    top, columns = weights.topk(min(count, weights.shape[1]))
-    return torch.zeros_like(weights).scatter_(1, columns, top)

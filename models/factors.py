@@ -23,7 +23,7 @@ PATIENCE = 2
 @dataclass(frozen=True)
 class FactorConfig(Config):
     dim: int = 16
-    penalty: float = 10.0
+    penalty: float = 5.0
     """The weight of each vector's squared norm, beside errors that are summed."""
     biases: bool = True
     """Start from user and item biases. Without them the factors start from the mean alone."""

@@ -30,11 +30,11 @@ class IdEmbedding(nn.Embedding):
 class ContextEmbedding(nn.Embedding):
     """A vector for each column of `Queries.context`. That of an unknown context is 0."""
 
-    def __init__(self, catalog: Catalog, dim: int) -> None:
+    def __init__(self, catalog: Catalog, dim: int, scale: float = 0.1) -> None:
         sizes = torch.tensor([0, *map(len, catalog.contexts.values())])
         super().__init__(1 + int(sizes.sum()), dim, padding_idx=UNKNOWN)
         self.starts = nn.Buffer(sizes.cumsum(0)[:-1], persistent=False)
-        nn.init.normal_(self.weight[1:], std=0.1)
+        nn.init.normal_(self.weight[1:], std=scale)
 
     def forward(self, input: Tensor) -> Tensor:
         return super().forward((input + self.starts) * (input != UNKNOWN))

@@ -17,4 +17,5 @@ class Nfm(FieldModel):
     def interact(self, vectors: Tensor) -> Tensor:
         pairs = (vectors.sum(1).square() - vectors.square().sum(1)) / 2  # Bi-Interaction pooling
         rating: Tensor = self.layers(pairs)
-        return rating[:, 0]
+        # Its authors start from a trained FM. Without this path, small data never gets going.
+        return pairs.sum(1) + rating[:, 0]

@@ -56,12 +56,12 @@ class ResidualRater(GradientModel, Rates):
 @dataclass(frozen=True)
 class RatingNetworkConfig(ResidualConfig):
     learning_rate: float = 1e-2
-    batch_size: int = 1024
+    batch_size: int = 512
     dim: int = 16
     dropout: float = 0.2
     user_dropout: float = 0.2
     """The share of training examples that see an unknown user."""
-    penalty: float = 0.1
+    penalty: float = 0.2
     """The weight of the squared norm of each example's user and item vectors."""
 
     PAPER: ClassVar[dict[str, Any]] = {"biases": False, "user_dropout": 0.0}

@@ -1,17 +1,25 @@
 """Snapshot tables with known links between contexts, features and ratings, made without Spark."""
 
+from dataclasses import replace
+from operator import itemgetter
 from random import Random
 
 import pyarrow as pa
+import torch
 
 from whyrec import tables
-from whyrec.models.encoding import build_dataset
+from whyrec.models.encoding import build_dataset, part
 from whyrec.models.text import END, FIRST_CONCEPT
 
 INTERESTS = {"business": ["wifi", "desk"], "family": ["pool", "crib"], "couples": ["spa", "view"]}
 COMMON = ["staff", "room", "bed"]
 CONCEPTS = [*COMMON, "front desk"]
+ASIDES = ["lift", "lobby", "gym", "sauna", "garden", "terrace", "shuttle", "minibar", "kettle"]
 TOKENS = [*CONCEPTS, "the", "was", "really", "very", "good", "today", ".", "i", "liked", "oslo"]
+SENTENCES = pa.schema(
+    dict.fromkeys(["key", "item_id", "review_id"], pa.string())
+    | {"polarity": pa.int32(), "words": pa.list_(pa.int32())}
+)
 
 
 def examples(users=150, items=20, seed=0):
@@ -39,6 +47,22 @@ def examples(users=150, items=20, seed=0):
                     "split": random.choices(["train", "validation", "test"], [8, 1, 1])[0],
                 }
             )
+    return pa.Table.from_pylist(rows, tables.EXAMPLES.schema)
+
+
+def cliques(users=120, items=48, seed=0):
+    """As `examples`, but a user keeps to one of four kinds of item, and half of them to the first.
+
+    A review praises the concept of its item's kind, an interest of its companion and an aside.
+    """
+    random = Random(seed)
+    rows = examples(users, items // 4, seed).to_pylist()
+    for row in rows:
+        user = int(row["user_id"][1:])
+        kind = max(user % 6 - 2, 0)
+        item = 4 * int(row["item_id"][1:]) + kind
+        praised = [row["praised"][0], CONCEPTS[kind], random.choice(ASIDES)]
+        row |= {"item_id": f"i{item}", "features": praised, "praised": praised, **text(user, item)}
     return pa.Table.from_pylist(rows, tables.EXAMPLES.schema)
 
 
@@ -74,8 +98,36 @@ def weights():
     return pa.Table.from_pylist(rows, tables.FEATURE_WEIGHTS.schema)
 
 
+def sentences(reviews):
+    """Each review's first sentence, and for one in three a complaint that is a jumble."""
+    rows = []
+    for place, review in enumerate(sorted(reviews, key=itemgetter("item_id", "review_id"))):
+        words, tone = review.get("opening") or [], (review["rating"] - 3) / 2
+        said = [(words[:8], round(tone)), (words[8:], -1)]
+        rows += [
+            review | {"key": f"{review['review_id']}#{n}", "words": words, "polarity": polarity}
+            for n, (words, polarity) in enumerate(said[: 1 + (place % 3 == 0)])
+            if words
+        ]
+    return pa.Table.from_pylist(rows, SENTENCES)
+
+
 def dataset(rows, anonymous=(), weighted=True):
-    unsigned = pa.Table.from_pylist(list(anonymous), tables.ANONYMOUS_REVIEWS.schema)
-    return build_dataset(
-        rows, unsigned, weights() if weighted else weights()[:0], 100, vocabulary()
+    """With every optional part, so that any model can fit on it."""
+    anonymous = [{"features": [], "faulted": []} | review for review in anonymous]
+    unsigned = pa.Table.from_pylist(anonymous, tables.ANONYMOUS_REVIEWS.schema)
+    evidence = [*part(rows, "train").to_pylist(), *unsigned.to_pylist()]
+    items = [
+        {"item_id": item, "name": f"Hotel {item}", "categories": ["Hotels"]}
+        for item in {review["item_id"] for review in evidence}
+    ]
+    data = build_dataset(
+        rows,
+        unsigned,
+        weights() if weighted else weights()[:0],
+        100,
+        vocabulary(),
+        items=pa.Table.from_pylist(items, tables.ITEMS.schema),
+        sentences=sentences(evidence),
     )
+    return replace(data, feature_vectors=torch.eye(len(data.catalog.features)))
