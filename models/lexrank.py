@@ -66,7 +66,7 @@ def _idf(words: Ragged, tokens: int) -> Tensor:
     """Over all the candidates. Words outside the vocabulary are not alike, so they weigh 0."""
     row, token = words.pairs()
     holding = ((row * tokens + token).unique() % tokens).bincount(minlength=tokens)
-    idf = (len(words.lengths) / holding.clamp(min=1)).log()
+    idf = torch.log(len(words.lengths) / holding.clamp(min=1))
     idf[:FIRST_CONCEPT] = 0
     return idf
 

@@ -130,7 +130,8 @@ def reading_ease(words: Tensor, tokens: Ids) -> Tensor:
     sizes = [[(0, 0), (1, 3), (0, 0)], map(_words_and_syllables, known)]  # RARE is a long word
     table = torch.tensor([size for group in sizes for size in group], dtype=torch.float)
     length, syllables = embedding_bag(words, table, mode="sum").T
-    return (206.835 - 1.015 * length - 84.6 * syllables / length.clamp(min=1)).clamp(0, 100) / 100
+    score = 206.835 - 1.015 * length - 84.6 * syllables / length.clamp(min=1)
+    return torch.clamp(score / 100, 0, 1)
 
 
 def _words_and_syllables(token: str) -> tuple[int, int]:
