@@ -16,7 +16,7 @@ from whyrec.jobs.store import Store
 from whyrec.jobs.upkeep import copies
 from whyrec.jobs.upkeep.files import TableFiles
 from whyrec.jobs.upkeep.scrub import Scrubber
-from whyrec.jobs.upkeep.stages import stages_paused, withdraw
+from whyrec.jobs.upkeep.stages import await_training, stages_paused, withdraw, writes_paused
 from whyrec.jobs.upkeep.trace import Trace
 from whyrec.registry import Registry, Version
 from whyrec.settings import Settings
@@ -53,7 +53,7 @@ def forget(store: Store, user: str, anyway: bool = False) -> Erasure:
         is_due = trace.is_found or not record.is_finished()
         if is_due:
             record.save(is_finished=False)
-        rows = _erase(warehouse, trace) if is_due else {}
+        rows = _erase(store, trace) if is_due else {}
         # MLflow comes after the tables, so that they are erased even while it is down.
         registry = Registry(settings)
         held = copies.holders(registry, user)
@@ -82,14 +82,17 @@ def _require_in_a_version(settings: Settings, user: str) -> None:
         )
 
 
-def _erase(warehouse: Warehouse, trace: Trace) -> dict[str, int]:
+def _erase(store: Store, trace: Trace) -> dict[str, int]:
+    warehouse = store.warehouse
     for dump in sorted(trace.dumps):  # after a crash, the tables may no longer tell
         log.info("The user is in %s", dump)
     # Each snapshot pins versions of the tables that are about to go.
     withdraw(warehouse, [snapshot.name for snapshot in Snapshot.all(warehouse)])
-    rows = {table.name: count for table, count in Scrubber(warehouse, trace).scrub() if count}
-    for table in filter(warehouse.exists, TABLES.values()):
-        TableFiles(warehouse, table).sweep()
+    await_training(store.settings)  # without a snapshot, no more can start
+    with writes_paused(store.settings):
+        rows = {table.name: count for table, count in Scrubber(warehouse, trace).scrub() if count}
+        for table in filter(warehouse.exists, TABLES.values()):
+            TableFiles(warehouse, table).sweep()
     return rows
 
 

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 
 from whyrec.jobs.faults import full_disk_explained
 from whyrec.jobs.upkeep.files import TableFiles
-from whyrec.jobs.upkeep.stages import stages_paused, withdraw
+from whyrec.jobs.upkeep.stages import stages_paused, withdraw, writes_paused
 from whyrec.registry import Registry, Version
 from whyrec.settings import Settings
 from whyrec.snapshot import Snapshot, cutoff_of, snapshot_name
@@ -18,7 +18,7 @@ from whyrec.warehouse import Warehouse
 def tidy(settings: Settings) -> dict[str, int]:
     warehouse = Warehouse.of(settings)
     warehouse.require_reviews()
-    with stages_paused(settings):
+    with stages_paused(settings), writes_paused(settings):
         # First: without MLflow there is no telling what may go.
         aliased = [version for version in Registry(settings).versions() if version.aliases]
         held = [TableFiles(warehouse, table) for table in filter(warehouse.exists, TABLES.values())]

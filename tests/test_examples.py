@@ -4,6 +4,7 @@ from random import Random
 
 import pytest
 
+from whyrec.errors import WhyrecError
 from whyrec.jobs.examples import current_reviews, split
 from whyrec.jobs.store import spark_schema
 from whyrec.settings import FeatureSettings
@@ -101,6 +102,21 @@ def test_the_paper_preset_puts_every_user_and_item_in_train(splits):
         trained = {each[side] for each in reviews if parts[each["review_id"]] == "train"}
         assert trained == {each[side] for each in reviews}
     assert {"validation", "test"} <= set(parts.values())
+
+
+def test_a_split_by_time_holds_out_the_latest_fifth_and_never_cuts_a_moment(splits):
+    def on(days):
+        return [review(f"{n:02}", f"u{n}", at=f"2024-01-{d:02}") for n, d in enumerate(days)]
+
+    def parts(reviews):
+        return [part for _, part in sorted(splits(reviews, split="time").items())]
+
+    undated = review("undated", at=None)
+    held_out = ["validation"] * 2 + ["test"] * 2
+    assert parts([*on(range(1, 21)), undated]) == ["train"] * 16 + held_out + ["train"]
+    assert parts(on([1] * 9 + [2])) == ["train"] * 9 + ["test"]
+    with pytest.raises(WhyrecError, match="needs dated reviews"):
+        parts([undated])
 
 
 def test_the_k_core_is_taken_to_its_fixed_point(splits):

@@ -1,9 +1,10 @@
 """`forget` and `tidy` on small tables, with real Delta and MLflow but no JVM."""
 
 import json
+import logging
 import os
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import date
 from itertools import count
 from pathlib import Path
@@ -232,14 +233,22 @@ def test_an_unknown_id_changes_nothing_unless_it_is_meant(store):
         forget(store, "Zed")
     assert not store.warehouse.exists(tables.FORGOTTEN)
 
-    with ThreadPoolExecutor() as pool:
-        with lock(store.settings, "features"):
-            erasure = pool.submit(forget, store, "Zed", anyway=True)
-            with pytest.raises(TimeoutError):
-                erasure.result(1)
-            assert not store.warehouse.exists(tables.FORGOTTEN)
-        assert erasure.result().rows == {}
+    assert forget(store, "Zed", anyway=True).rows == {}
     assert column(store.warehouse, tables.FORGOTTEN, "is_finished") == [True]
+
+
+@pytest.mark.parametrize("stage", ["features", "train-0a1b"])
+def test_an_erasure_waits_for_a_stage_at_work(store, stage, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("whyrec"), "propagate", True)
+    caplog.set_level(logging.INFO, "whyrec")
+    put(store.warehouse, tables.REVIEWS, {"user_id": USER})
+    with ThreadPoolExecutor() as pool:
+        with lock(store.settings, stage):
+            erasure = pool.submit(forget, store, USER)
+            while f"Waiting for {stage}" not in caplog.text:
+                assert not wait([erasure], 0.05).done
+            assert column(store.warehouse, tables.REVIEWS, "user_id") == [USER]
+        assert erasure.result().rows == {"reviews": 1}
 
 
 def test_tidy_keeps_what_is_fresh_newest_or_aliased_and_frees_the_rest(store):

@@ -12,12 +12,11 @@ from mlflow.entities import ViewType
 from mlflow.exceptions import MlflowException
 
 from whyrec.jobs.serving.pyfunc import REVIEWS
+from whyrec.jobs.train import SAMPLES_FILE
 from whyrec.registry import Registry, Version
 from whyrec.settings import Settings
 
 log = logging.getLogger(__name__)
-
-SAMPLES = "samples.json"
 
 
 def holders(registry: Registry, user: str) -> list[Version]:
@@ -42,8 +41,8 @@ def empty_samples(registry: Registry, held: Collection[Version]) -> None:
     spared = {each.run_id for each in registry.versions()} - {each.run_id for each in held}
     runs = mlflow.search_runs([registry.experiment], "", ViewType.ALL, output_format="list")
     for run_id in {run.info.run_id for run in runs} - spared:
-        if any(file.path == SAMPLES for file in registry.client.list_artifacts(run_id)):
-            registry.client.log_dict(run_id, {"columns": [], "data": []}, SAMPLES)
+        if any(file.path == SAMPLES_FILE for file in registry.client.list_artifacts(run_id)):
+            registry.client.log_dict(run_id, {"columns": [], "data": []}, SAMPLES_FILE)
 
 
 def delete_checkpoints(settings: Settings) -> None:
