@@ -1,12 +1,19 @@
 """Finds a full disk behind the errors of Spark, delta-rs and Python, and says so."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from whyrec.errors import WhyrecError
+from click import ClickException
 
 _FULL = re.compile(r"No space left on device|Dis[ck] quota exceeded|database or disk is full")
+
+
+class DiskFull(ClickException):
+    """Unlike a WhyrecError, this may pass on a retry."""
+
+    exit_code = os.EX_TEMPFAIL
 
 
 @contextmanager
@@ -16,7 +23,7 @@ def full_disk_explained() -> Iterator[None]:
         yield
     except Exception as error:
         if found := _FULL.search(str(error)):
-            raise WhyrecError(
+            raise DiskFull(
                 f"A disk is full ({found[0]}): the warehouse's, the workspace's or Spark's "
                 "scratch. No table is half written. Make room and run the same command again."
             ) from None
