@@ -247,7 +247,7 @@ def test_a_night_without_news_trains_nothing_even_after_tidying(copy, clean):
 
 def test_an_erased_user_is_in_no_file_and_stays_out(copy, reviews):
     found = {path.parts[0] for path in files_holding(copy.root, USER, "zorblax")}
-    assert found >= {"rejects", "vocabulary", "predictions", "item_profiles", "recommendations"}
+    assert found >= {"rejects", "mentions", "vocabulary", "item_profiles", "recommendations"}
     others = sorted(review["id"] for review in reviews if review["user"]["userId"] != USER)
     copy.kill("forget", USER, at="mentions/_delta_log/*2.json")
     assert "An erasure was cut short" in copy.call("ingest", copy.dump).stderr
