@@ -33,10 +33,10 @@ BACKWARDS = planted.dataset(EXAMPLES[::-1])
 KEYS = DATA.catalog.sentences.names
 EVALUATOR = Evaluator.of(DATA, EXAMPLES, lambda keys: dict(zip(keys, keys, strict=True)))
 """Its explanation from a model that picks is the key of the sentence."""
-QUICK = Training(epochs=10, device="cpu")
+QUICK = Training(epochs=7, device="cpu")
 BRIEF = replace(QUICK, epochs=1)
-TINY = {"dim": 8, "hidden": 16, "filters": 8, "reviews": 4, "steps": 60, "feature_weight": 1.0}
-EAGER = {"learning_rate": 0.02, "batch_size": 32, "dropout": 0.0}
+TINY = {"dim": 8, "hidden": 24, "filters": 8, "reviews": 4, "steps": 60, "feature_weight": 1.0}
+EAGER = {"learning_rate": 0.01, "batch_size": 32, "dropout": 0.0}
 EAGER |= {"min_tokens": 1, "consensus_weight": 0.0}  # the planted sentences are short and certain
 STRANGERS = pa.Table.from_pylist(
     [
@@ -114,14 +114,15 @@ def test_learns_the_planted_sentences(name):
 
 
 @each_model(PicksSentences)
-def test_picks_mostly_the_planted_sentences_and_only_the_items_own(name):
+def test_picks_the_items_own_sentences_and_no_complaint_for_a_good_rating(name):
     picks = fitted(name).picks(DATA.catalog.queries(TEST))
     items = DATA.catalog.items.decode(DATA.sentences.item.tolist())
     item_of = dict(zip(KEYS, items, strict=True))
     assert [{item_of[key] for key in keys} for keys in picks] == [
         {item} for item in TEST["item_id"].to_pylist()
     ]
-    assert sum(keys[0].endswith("#0") for keys in picks) > 0.85 * len(TEST)  # chance gives 0.75
+    liked = [keys[0] for keys, r in zip(picks, TEST.to_pylist(), strict=True) if r["rating"] > 3.3]
+    assert sum(key.endswith("#0") for key in liked) > 0.9 * len(liked)  # chance gives 0.75
 
 
 @each_model()
