@@ -1,6 +1,7 @@
 """Recommendations that say why."""
 
 import os
+import sys
 import warnings
 
 # Libraries read these when they are first imported.
@@ -8,8 +9,11 @@ os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
+os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")  # it would spoil --json
 # PyTorch's idle threads spin for long, which slows it many times over beside any other busy task.
 os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 # PySpark warns of pandas 3 on import, but whyrec hands it only Arrow.
 warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+# It also takes a program without a file, as under `python -c`, for its own doctests, and exits.
+vars(sys.modules["__main__"]).setdefault("__file__", None)
