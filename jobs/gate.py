@@ -16,6 +16,7 @@ from whyrec.models.metrics import Measurements, sign
 from whyrec.models.popular import Popular
 
 FLOORS = {"rmse": "bias", "ndcg": "popular"}
+Z_95 = 1.96
 ROWS_FOR_CHAMPION, ROWS_FOR_FLOORS = 200, 20
 MIN_USERS = 10
 """A bootstrap of fewer is too sure of itself: of one user, it has no spread at all."""
@@ -39,7 +40,7 @@ class Check:
     def of(
         cls, metric: str, rival: str, version: int | None, ours: Measurement, theirs: Measurement
     ) -> Self:
-        low, high = (ours - theirs).interval
+        low, high = _interval(ours - theirs)
         is_worse = high < 0 if sign(metric) > 0 else low > 0
         passed = math.isfinite(ours.estimate) and not is_worse
         return cls(metric, rival, version, ours.estimate, theirs.estimate, low, high, passed)
@@ -80,8 +81,10 @@ class Judgement:
             return f"Nothing can show it worse on {self.rows} validation rows."
         rivals = ", ".join(dict.fromkeys(check.rival_name for check in self.checks))
         metrics = ", ".join(dict.fromkeys(check.metric for check in self.checks))
-        failures = " ".join(str(check) for check in self.checks if not check.passed)
-        findings = failures or f"In {metrics} it is no worse than {rivals}."
+        failed = {check.metric: check for check in reversed(self.checks) if not check.passed}
+        findings = (
+            " ".join(map(str, failed.values())) or f"In {metrics} it is no worse than {rivals}."
+        )
         is_few = self.rows < ROWS_FOR_CHAMPION
         caveat = f" Under {ROWS_FOR_CHAMPION} rows only the floors apply." * is_few
         return f"{findings} Measured on {self.rows} validation rows.{caveat}"
@@ -135,6 +138,12 @@ def _ratchet(
     if held and not direct.is_clear_win:
         best = max(held, key=lambda version: sign(metric) * held[version].estimate)
         yield Check.of(metric, "best", best, margin, held[best])
+
+
+def _interval(gap: Measurement) -> tuple[float, float]:
+    """From the draws' spread, not their quantiles: if one user differs, every draw has one sign."""
+    reach = Z_95 * float(gap.values[1:].std())
+    return gap.estimate - reach, gap.estimate + reach
 
 
 def _unseen(rows: pa.Table, trained_on: pa.Table) -> pa.Table:

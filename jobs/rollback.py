@@ -46,7 +46,7 @@ def _withdrawal(champion: Version, previous: Version) -> Decision:
         run_id=champion.run_id,
         snapshot=champion.snapshot.name,
         outcome="rolled_back",
-        reason=f"`whyrec rollback` restored version {previous.number}.",
+        reason=f"A rollback restored version {previous.number}.",
         champion_before=champion.number,
         champion_after=previous.number,
     )

@@ -54,6 +54,14 @@ def test_a_tiny_loss_fails_if_it_is_certain():
     assert failures(verdict(Oracle(0.2001), Oracle(0.2))) == [("rmse", "champion")]
 
 
+def test_a_loss_on_one_user_alone_may_be_chance():
+    challenger, first = Oracle(0.2), DATA.validation[:1]
+    challenger.stars[first.user, first.item] = first.rating + 1
+    (check,) = verdict(challenger, Oracle(0.2)).checks[1:]
+    assert check.ours > check.theirs
+    assert check.passed
+
+
 def test_a_model_that_predicts_nothing_fails():
     assert not verdict(Oracle(float("nan"))).passed
 
@@ -106,7 +114,7 @@ def test_rows_that_the_champion_trained_on_give_it_no_edge():
 @pytest.mark.parametrize(
     ("rows", "rivals", "words"),
     [
-        (200, ["bias", "champion"], "clearly worse than that of the champion (version 9)"),
+        (200, ["bias", "champion"], "Measured on 200 validation rows."),
         (199, ["bias"], "Under 200 rows only the floors apply."),
         (20, ["bias"], "clearly worse than that of bias"),
         (19, [], "Nothing can show it worse on 19 validation rows."),

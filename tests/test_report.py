@@ -133,7 +133,7 @@ def test_the_figures_are_those_of_the_tables(settings):
     assert "4.33 mean stars 2 rejected records" in text
     assert "a user 66.7%" in text
     assert "no rating 2 1 n/a" in text
-    assert "business wifi 30 · ×2.0 pool 10 · ×0.4 family pool 40 · ×1.6" in text  # noqa: RUF001
+    assert "business wifi 30 · only pool 10 · ×0.2 family pool 40 · ×4.0" in text  # noqa: RUF001
     assert "NDCG@10 ease * 0.0600 popular 0.0100" in text
     assert "stale" not in text
 

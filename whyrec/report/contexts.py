@@ -32,7 +32,7 @@ def _latest(warehouse: Warehouse, settings: Settings) -> Snapshot | None:
 
 
 def _query(snapshot: Snapshot) -> str:
-    """`lift` is a feature's share of the context's praise over its share of the category's."""
+    """`lift` is a feature's share of the context's praise over its share of the others'."""
     return f"""
         WITH shares AS (
             SELECT category, context, feature, support, weight, rank, is_distinctive,
@@ -42,7 +42,8 @@ def _query(snapshot: Snapshot) -> str:
             FROM feature_weights WHERE snapshot = '{snapshot.name}'
         ), placed AS (
             SELECT category, context, feature, support, is_distinctive,
-                1.0 * support / context_support * category_support / feature_support AS lift,
+                1.0 * support / context_support * (category_support - context_support)
+                    / nullif(feature_support - support, 0) AS lift,
                 row_number() OVER (
                     PARTITION BY category, context ORDER BY is_distinctive DESC, rank
                 ) AS place,

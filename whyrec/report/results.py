@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from hashlib import sha256
-from heapq import nsmallest
 from itertools import groupby
 from operator import itemgetter
 
 from whyrec.report.reading import Row, select
-from whyrec.tables import LEADERBOARD, PROMOTIONS, RECOMMENDATIONS
+from whyrec.tables import LEADERBOARD, PROMOTIONS, RECOMMENDATIONS, REVIEWS
 from whyrec.warehouse import Warehouse
 
 METRICS = {
@@ -20,7 +19,7 @@ METRICS = {
     "rouge_l": "ROUGE-L",
     "bleu": "BLEU",
 }
-MAX_PROMOTIONS, MAX_MODELS, USERS, ITEMS = 15, 4, 2, 3
+MAX_PROMOTIONS, MAX_MODELS, ITEMS = 15, 4, 3
 
 
 def leaderboard(warehouse: Warehouse) -> Row | None:
@@ -47,19 +46,28 @@ def promotions(warehouse: Warehouse) -> list[Row]:
 
 
 def samples(warehouse: Warehouse, preferred: Sequence[str]) -> dict[str, list[list[Row]]]:
-    """The top of a few users' lists, by model. A hash picks the users, not a list's looks."""
+    """The top of the same users' lists, by model."""
     sql = "SELECT DISTINCT model FROM recommendations ORDER BY model"
     served = [row["model"] for row in select(warehouse, RECOMMENDATIONS, sql)]
     models = [name for name in dict.fromkeys([*preferred, *served]) if name in served]
-    sql = "SELECT DISTINCT user_id FROM recommendations WHERE rank = 1"
-    everyone = (row["user_id"] for row in select(warehouse, RECOMMENDATIONS, sql))
-    users = nsmallest(USERS, everyone, key=lambda user: sha256(user.encode()).digest())
+    users = _users(warehouse)
     return {name: _lists(warehouse, name, users) for name in models[:MAX_MODELS]}
+
+
+def _users(warehouse: Warehouse) -> list[str]:
+    """The keenest reviewer, and one by a hash: neither is picked for how good a list looks."""
+    keenest = """
+        SELECT user_id FROM reviews WHERE user_id IS NOT NULL
+        GROUP BY user_id ORDER BY count(*) DESC, user_id LIMIT 1"""
+    served = "SELECT DISTINCT user_id FROM recommendations WHERE rank = 1"
+    everyone = [row["user_id"] for row in select(warehouse, RECOMMENDATIONS, served)]
+    everyone.sort(key=lambda user: sha256(user.encode()).digest())
+    return [row["user_id"] for row in select(warehouse, REVIEWS, keenest)] + everyone[:1]
 
 
 def _lists(warehouse: Warehouse, model: str, users: Sequence[str]) -> list[list[Row]]:
     rows = warehouse.read(RECOMMENDATIONS, model=[model], user_id=users).to_pylist()
-    rows.sort(key=itemgetter("user_id", "rank"))
+    rows.sort(key=lambda row: (users.index(row["user_id"]), row["rank"]))
     for row in rows:
         row["evidence"] = [next(own) for _, own in groupby(row["evidence"], itemgetter("feature"))]
     return [list(own)[:ITEMS] for _, own in groupby(rows, itemgetter("user_id"))]
