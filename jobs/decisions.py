@@ -46,7 +46,8 @@ class Decision:
             each["metric"]: Measurement(np.array(each["draws"]), each["users"])
             for each in row["margins"]
         }
-        return cls(**row | {"checks": [Check(**c) for c in row["checks"]], "margins": margins})
+        parsed: dict[str, Any] = {"checks": [Check(**c) for c in row["checks"]], "margins": margins}
+        return cls(**row | parsed)
 
     def row(self) -> dict[str, Any]:
         margins = [

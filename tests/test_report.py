@@ -55,7 +55,8 @@ def filler(kind, text):
 def write(settings, table, changes=({},), text="plain"):
     row = {column.name: filler(column.type, text) for column in table.columns}
     row |= {name: "m" for name in ("snapshot", "model") if name in row}
-    row |= {"metric": "ndcg"} if table is tables.LEADERBOARD else {}
+    if table is tables.LEADERBOARD:
+        row |= {"metric": "ndcg", "protocol": json.dumps({"split": text})}
     rows = pa.Table.from_pylist([row | change for change in changes], table.schema)
     Warehouse.of(settings).append(table, rows)
     if table is tables.FEATURE_WEIGHTS:
@@ -83,9 +84,8 @@ def settings(tmp_path):
 def test_markup_in_any_column_stays_text(tmp_path):
     plain, marked = (Page(page_of(tmp_path / str(len(t)), t)) for t in ("plain", MARKUP))
     assert marked.structure == plain.structure
-    assert (
-        marked.text.count(MARKUP) == plain.text.count(" plain") - 1 > 12
-    )  # a path loses its start
+    whole = plain.text.count(" plain") - 1  # a file's path is shown without its start
+    assert marked.text.count(MARKUP) == whole > 12
 
 
 def test_the_page_loads_nothing_and_runs_nothing(tmp_path):

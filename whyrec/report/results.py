@@ -1,5 +1,6 @@
 """What came out: the leaderboard, promotions and recommendations."""
 
+import json
 from collections.abc import Sequence
 from hashlib import sha256
 from itertools import groupby
@@ -33,6 +34,7 @@ def leaderboard(warehouse: Warehouse) -> Row | None:
     measured = [row for row in rows if row["value"] is not None]
     boards = {METRICS[name]: [r for r in measured if r["metric"] == name] for name in METRICS}
     return rows[0] | {
+        "protocol": json.loads(rows[0]["protocol"]),
         "boards": {title: _on_one_axis(own) for title, own in boards.items() if own},
         "failures": [row for row in rows if row["error"]],
     }
