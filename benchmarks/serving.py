@@ -10,7 +10,6 @@ from statistics import median, quantiles
 
 import duckdb
 import mlflow
-import pandas as pd
 from tabulate import tabulate
 
 from whyrec import tables

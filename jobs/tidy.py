@@ -99,6 +99,6 @@ def _needed(files: TableFiles, pinning: Iterable[Snapshot], since: datetime) -> 
     needed = {file.path for version in files.versions_since(since) for file in files.live(version)}
     for snapshot in pinning:
         if (version := snapshot.versions.get(files.table.name)) is not None:
-            own = ({}, {"snapshot": snapshot.name})
+            own: tuple[dict[str, str], ...] = ({}, {"snapshot": snapshot.name})
             needed |= {file.path for file in files.live(version) if file.partition in own}
     return needed

@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 HELD_OUT = ("validation", "test")
 SAMPLES, SAMPLES_FILE = 50, "samples.json"
 ABANDONED = timedelta(days=7)
-CODE = ("models/*.py", "jobs/reading.py", "jobs/serving/package.py", "jobs/train.py")
+CODE = ("models/**/*.py", "jobs/reading.py", "jobs/serving/package.py", "jobs/train.py")
 
 
 @full_disk_explained()
@@ -48,7 +48,9 @@ def train(settings: Settings, name: str, as_of: date) -> Version:
     config, code = model_config(settings, name), code_digest(*CODE)
     with lock(settings, f"train-{name}"):  # `forget` and `tidy` wait for it too
         snapshot, registry = Snapshot.require(settings, as_of), Registry(settings)
-        recipe = digest(name, snapshot.content, config, settings.train, code)
+        recipe = digest(
+            name, snapshot.content, config, settings.train, settings.score.exclude, code
+        )
         checkpoint = settings.home / "checkpoints" / settings.dataset / name / recipe
         version = _reuse(registry, name, snapshot, recipe)
         if not version:

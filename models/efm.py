@@ -52,7 +52,8 @@ class Profiles:
 
     def __init__(self, cells: Tensor, values: Tensor) -> None:
         self.rows = with_values(cells.to_sparse_csr(), values)
-        self.columns = matrix(*cells.indices().flip(0), values, cells.T.shape).to_sparse_csr()
+        (row, column), (height, width) = cells.indices(), cells.shape
+        self.columns = matrix(column, row, values, (width, height)).to_sparse_csr()
         self.has_any = (self.rows.crow_indices().diff() > 0).float()[:, None]
         """Rows without a mention say nothing, and are left at the mean."""
         self.mean = (self.columns @ self.has_any)[:, 0] / self.has_any.sum().clamp(min=1)
@@ -70,6 +71,9 @@ class Efm(FactorModel, NamesFeatures, Ranks):
     config_type = EfmConfig
     config: EfmConfig
     goal = "acc"
+    feature: Tensor
+    mean_attention: Tensor
+    mean_quality: Tensor
 
     def __init__(self, config: EfmConfig, catalog: Catalog) -> None:
         super().__init__(config, catalog)

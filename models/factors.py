@@ -46,6 +46,9 @@ class FactorModel(Rates):
     config: FactorConfig
     shift: ClassVar[float] = 0.0
     """The product of a user and an item that nothing is known about."""
+    trust: Tensor
+    user: Tensor
+    item: Tensor
 
     def __init__(self, config: FactorConfig, catalog: Catalog) -> None:
         super().__init__(config, catalog)

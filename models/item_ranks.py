@@ -64,7 +64,8 @@ def _positions(names: Sequence[Name]) -> dict[Name, list[int]]:
 
 def _locate(ranker: Ranker, rows: pa.Table, history: pa.Table) -> list[tuple[int, bool]]:
     places = (ranker.places.encode(rows["item_id"]) - 1).tolist()
-    asked, found = _positions(rows["user_id"].to_pylist()), {}
+    asked = _positions(rows["user_id"].to_pylist())
+    found: dict[int, tuple[int, bool]] = {}
     users = list(asked)
     history = history.filter(pc.is_in(history["user_id"], pc.unique(rows["user_id"])))
     for block, scores in ranker.blocks(users, history):

@@ -44,6 +44,8 @@ class ContextLists(NamesFeatures):
 class Rand(ContextLists):
     """CAESAR's RAND. A hash stands in for chance, so a query's list is the same in any batch."""
 
+    salt: Tensor
+
     def __init__(self, config: Config, catalog: Catalog) -> None:
         super().__init__(config, catalog)
         self.salt = nn.Buffer(torch.randint(PRIME, ()))
@@ -80,6 +82,8 @@ class Pop(ContextLists):
 
     config_type = PopConfig
     config: PopConfig
+    features: Tensor
+    shares: Tensor
 
     def __init__(self, config: PopConfig, catalog: Catalog) -> None:
         super().__init__(config, catalog)

@@ -17,7 +17,7 @@ from whyrec import tables
 from whyrec.jobs.text.sentences import sentences, tokens
 from whyrec.jobs.upkeep.files import Change, TableFiles
 from whyrec.jobs.upkeep.trace import Trace, letters
-from whyrec.models.base import Model, PicksSentences, WritesSentences
+from whyrec.models.base import PicksSentences, WritesSentences
 from whyrec.models.zoo import MODELS, model_type
 from whyrec.tables import TEXT, Table
 from whyrec.warehouse import Warehouse
@@ -186,7 +186,7 @@ class Scrubber:
     def _predictors(self) -> set[str]:
         return self._found("SELECT DISTINCT model FROM predictions") & MODELS.keys()
 
-    def _models(self, ability: type[Model]) -> list[str]:
+    def _models(self, ability: type) -> list[str]:
         return [name for name in self._predictors if issubclass(model_type(name), ability)]
 
     def _found(self, query: str) -> set[str]:

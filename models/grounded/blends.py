@@ -38,6 +38,9 @@ class Ridge(Counted):
 class Listwise(nn.Module):
     """Corrects the first signal, which is a score already, by a softmax loss over candidates."""
 
+    centre: Tensor
+    spread: Tensor
+
     def __init__(self, signals: int, hidden: int) -> None:
         super().__init__()
         self.centre, self.spread = nn.Buffer(torch.zeros(signals)), nn.Buffer(torch.ones(signals))

@@ -1,13 +1,12 @@
 """Sparse counting. Nothing here holds users x items, or items x items."""
 
-import warnings
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, pad
 
-warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
+from whyrec.models import sparse
 
 
 class Counted(nn.Module):
@@ -17,7 +16,7 @@ class Counted(nn.Module):
         for name, tensor in tensors.items():
             self.register_buffer(name, tensor.clone(memory_format=torch.contiguous_format))
 
-    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:  # type: ignore[override]
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
         names = (key.removeprefix(prefix) for key in state if key.startswith(prefix))
         for name in names:
             if "." not in name:
@@ -33,7 +32,8 @@ class Sums(Counted):
 
     def count(self, left: Tensor, right: Tensor, *values: Tensor) -> None:
         keys, group = _key(left, right).unique(return_inverse=True)
-        sums = torch.stack([total(group, each, len(keys)) for each in (1.0, *values)])
+        columns = (torch.ones(len(group)), *values)
+        sums = torch.stack([total(group, each, len(keys)) for each in columns])
         last = torch.tensor([torch.iinfo(keys.dtype).max])  # so that every search ends on some key
         self.keep(keys=torch.cat([keys, last]), sums=pad(sums, (0, 1)))
 
@@ -88,8 +88,7 @@ def embed(row: Tensor, column: Tensor, values: Tensor, rows: int, dim: int, powe
     """Unit vectors of a sparse matrix's rows, from its leading singular vectors (Halko et al.)."""
     if not len(row):
         return torch.zeros(rows, dim)
-    size = (rows, int(column.max()) + 1)
-    entries = torch.sparse_coo_tensor(torch.stack([row, column]), values, size)
+    entries = sparse.matrix(row, column, values, (rows, int(column.max()) + 1))
     matrix, transposed = entries.to_sparse_csr(), entries.t().to_sparse_csr()
     basis = torch.randn(rows, min(dim + 8, rows), generator=torch.Generator().manual_seed(0))
     for _ in range(3):
