@@ -71,6 +71,11 @@ class Decisions:
         """The last one. Numbers start again if a registered model is deleted; runs do not."""
         return next((each for each in reversed(self.all) if each.run_id == version.run_id), None)
 
+    def has_crowned_since(self, earlier: Decision, champion: Version | None) -> bool:
+        """Whether the champion is there by a later promotion, and not by a person's will."""
+        last = self.about(champion) if champion else None
+        return bool(last and last.outcome == "promoted" and last.decided_at > earlier.decided_at)
+
     def lineage(self, champion: Version) -> list[Decision]:
         """The verdicts on the champion, on the one that it replaced, and so on back.
 

@@ -6,7 +6,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from whyrec.errors import WhyrecError
+from whyrec.errors import TemporaryError
 from whyrec.jobs.faults import full_disk_explained
 from whyrec.jobs.store import Checked, Store, materialise
 from whyrec.jobs.text.batches import READ, READING, read_batches
@@ -40,7 +40,8 @@ def extract(store: Store) -> dict[str, int]:
 def require_extracted(reviews: DataFrame, documents: DataFrame) -> None:
     """Later stages would otherwise miss new opinions, and quote sentences that are gone."""
     if unread := _unread(reviews, documents).count():
-        raise WhyrecError(f"{unread} reviews are new or changed. Run `whyrec extract` first.")
+        # A backfill's `ingest` may have come between, and its `extract` will follow.
+        raise TemporaryError(f"{unread} reviews are new or changed. Run `whyrec extract` first.")
 
 
 def _unread(reviews: DataFrame, documents: DataFrame) -> DataFrame:

@@ -1,19 +1,12 @@
 """Finds a full disk behind the errors of Spark, delta-rs and Python, and says so."""
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from click import ClickException
+from whyrec.errors import TemporaryError
 
 _FULL = re.compile(r"No space left on device|Dis[ck] quota exceeded|database or disk is full")
-
-
-class DiskFull(ClickException):
-    """Unlike a WhyrecError, this may pass on a retry."""
-
-    exit_code = os.EX_TEMPFAIL
 
 
 @contextmanager
@@ -23,7 +16,7 @@ def full_disk_explained() -> Iterator[None]:
         yield
     except Exception as error:
         if found := _FULL.search(str(error)):
-            raise DiskFull(
+            raise TemporaryError(
                 f"A disk is full ({found[0]}): the warehouse's, the workspace's or Spark's "
                 "scratch. No table is half written. Make room and run the same command again."
             ) from None

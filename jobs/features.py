@@ -25,10 +25,8 @@ from whyrec.tables import Table
 from whyrec.warehouse import Warehouse
 
 INPUTS = (tables.REVIEWS, tables.ITEMS, tables.DOCUMENTS, tables.MENTIONS)
-CODE = [
-    f"jobs/{name}.py"
-    for name in ("examples", "features", "names", "profiles", "token_ids", "vocabulary", "weights")
-]
+_MODULES = ("examples", "features", "names", "profiles", "token_ids", "vocabulary", "weights")
+CODE = ["models/generic.py", *(f"jobs/{name}.py" for name in _MODULES)]
 
 
 @full_disk_explained()

@@ -26,6 +26,8 @@ from whyrec.warehouse import Warehouse
 
 log = logging.getLogger(__name__)
 
+UNREAD = ("refused", "skipped", "removed")
+
 
 @dataclass(frozen=True)
 class Erasure:
@@ -35,11 +37,12 @@ class Erasure:
     """By table."""
     rescored: list[str]
     versions: list[str]
+    unregistered_models: list[str]
     served_copies: list[str]
     reports: list[str]
     dumps: list[str]
-    refused_dumps: list[str]
-    """These were never read, so they may hold anyone."""
+    unsearched_files: list[str]
+    """The tables keep no rows of these, so they may hold anyone."""
 
 
 @full_disk_explained()
@@ -67,15 +70,16 @@ def forget(store: Store, user: str, anyway: bool = False) -> Erasure:
         rows,
         _rescore(store, registry),
         list(map(_described, held)),
+        copies.unregistered_holders(registry, user),
         list(map(str, copies.served_copies(settings, held))),
         list(map(str, copies.reports(settings))),
         sorted(trace.dumps),
-        sorted(warehouse.read(FILES, ["path"], status=["refused"])["path"].to_pylist()),
+        sorted(set(warehouse.read(FILES, ["path"], status=UNREAD)[0].to_pylist()) - trace.dumps),
     )
 
 
 def _require_in_a_version(settings: Settings, user: str) -> None:
-    if not any(copies.holds(version, user) for version in Registry(settings).versions()):
+    if not any(copies.holds(each.source, user) for each in Registry(settings).versions()):
         raise WhyrecError(
             f"Dataset {settings.dataset} holds nothing of a user {user!r}, so nothing was erased. "
             "Ids must match exactly. To keep this one out of later dumps, add --anyway."

@@ -1,7 +1,7 @@
 """The test that a challenger must pass: to be no worse, beyond noise, than any of its rivals."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -123,6 +123,21 @@ def judge(
             direct = Check.of(metric, "champion", champion.version, ours[metric], theirs)
             checks += [direct, *_ratchet(direct, margins[metric], champion.margins)]
     return Judgement(len(rows), checks, margins if len(rows) >= ROWS_FOR_CHAMPION else {})
+
+
+def binding_margins(
+    line: Iterable[tuple[int, Measurements, list[Check]]],
+) -> dict[int, Measurements]:
+    """By version, from the champions' verdicts, the latest first.
+
+    A clear win was excused the older margins on its metric, and so are those that follow it.
+    """
+    binding: dict[int, Measurements] = {}
+    excused: set[str] = set()
+    for version, margins, checks in line:
+        binding.setdefault(version, {m: margins[m] for m in margins.keys() - excused})
+        excused |= {c.metric for c in checks if c.rival == "champion" and c.is_clear_win}
+    return binding
 
 
 def _ratchet(

@@ -1,4 +1,4 @@
-"""The promote stage: decides whether the version that `train` last gave becomes the champion."""
+"""The promote stage: decides whether the version of these settings becomes the champion."""
 
 import logging
 from dataclasses import dataclass
@@ -18,7 +18,9 @@ from whyrec.jobs.decisions import Decision, Decisions, Outcome
 from whyrec.jobs.faults import full_disk_explained
 from whyrec.jobs.quotes import look_up
 from whyrec.jobs.reading import read_snapshot
+from whyrec.jobs.recipe import recipe_of
 from whyrec.jobs.serving import pyfunc
+from whyrec.jobs.serving.served import served_cutoff
 from whyrec.locks import lock
 from whyrec.models import zoo
 from whyrec.models.encoding import part
@@ -46,15 +48,16 @@ def promote(settings: Settings, name: str, as_of: date) -> Verdict:
     with lock(settings, f"promote-{name}"):
         snapshot, registry = Snapshot.require(settings, as_of), Registry(settings)
         decisions = Decisions(settings, registry, name)
-        challenger, champion = _challenger(registry, name, snapshot), registry.champion(name)
+        challenger = _challenger(settings, registry, name, snapshot)
+        champion = registry.champion(name)
         verdict = partial(Verdict, name, challenger.number)
         if champion and champion.number == challenger.number:
             return verdict(True, "It is the champion already.")
-        if objection := object_to_cutoff(as_of, champion.snapshot.as_of if champion else None):
+        if objection := object_to_cutoff(as_of, champion, Warehouse.of(settings)):
             return verdict(False, objection)
 
         earlier = decisions.about(challenger)
-        if earlier and not _is_still_open(earlier, settings, champion):
+        if earlier and not _is_still_open(earlier, decisions, champion):
             outcome = earlier.outcome.replace("_", " ")
             return verdict(False, f"It has been judged, and was {outcome}. {earlier.reason}")
         judgement = _judge(decisions, snapshot, challenger, champion)
@@ -66,28 +69,33 @@ def promote(settings: Settings, name: str, as_of: date) -> Verdict:
     return verdict(decision.outcome == "promoted", decision.reason)
 
 
-def object_to_cutoff(as_of: date, served: date | None) -> str | None:
+def object_to_cutoff(as_of: date, champion: Version | None, warehouse: Warehouse) -> str | None:
     """Why a cutoff may not change what is served, if it may not."""
-    if served and as_of < served:
+    trained = champion.snapshot.as_of if champion else date.min
+    if as_of < (served := max(trained, served_cutoff(warehouse) or date.min)):
         return f"The cutoff {as_of} is older than the one being served, {served}."
     if as_of > today() + timedelta(days=1):
         return f"The cutoff {as_of} is in the future, and would block every night until then."
     return None
 
 
-def _challenger(registry: Registry, name: str, snapshot: Snapshot) -> Version:
-    if trained := registry.trained_on(name, snapshot):
-        return trained[0]
+def _challenger(settings: Settings, registry: Registry, name: str, snapshot: Snapshot) -> Version:
+    if version := registry.of_recipe(name, recipe_of(settings, name, snapshot), snapshot.as_of):
+        return version
     raise WhyrecError(
-        f"No version of {name} was trained on the data of {snapshot.as_of} with these feature "
-        "settings. Run `whyrec train` with the same options first."
+        f"No version of {name} was trained on the data of {snapshot.as_of} with these settings "
+        "and this code. Run `whyrec train` with the same options first."
     )
 
 
-def _is_still_open(earlier: Decision, settings: Settings, champion: Version | None) -> bool:
-    """A version is judged once, unless it waits for a person's consent or the champion must go."""
-    is_consented = earlier.outcome == "approved" and settings.promote.automatic
-    return is_consented or bool(champion and champion.is_erased)
+def _is_still_open(earlier: Decision, decisions: Decisions, champion: Version | None) -> bool:
+    """A version is judged once, unless it waits for a person's consent or the champion must go.
+
+    Or unless it made way for another and is now wanted back, as when a wrong dump is removed.
+    """
+    is_consented = earlier.outcome == "approved" and decisions.settings.promote.automatic
+    is_back = earlier.outcome == "promoted" and decisions.has_crowned_since(earlier, champion)
+    return is_consented or is_back or bool(champion and champion.is_erased)
 
 
 def _judge(
@@ -104,7 +112,7 @@ def _defender(decisions: Decisions, snapshot: Snapshot, champion: Version) -> ga
     """Margins compare only between snapshots with the same feature settings."""
     suffix = snapshot.name.removeprefix(str(snapshot.as_of))
     line = [each for each in decisions.lineage(champion) if each.snapshot.endswith(suffix)]
-    margins = {each.version: each.margins for each in line}
+    margins = gate.binding_margins((each.version, each.margins, each.checks) for each in line)
     with TemporaryDirectory() as scratch:
         folder = decisions.registry.download(champion, Path(scratch))
         trained_on = pq.read_table(

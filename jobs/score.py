@@ -17,16 +17,16 @@ from whyrec.jobs.profiles import item_profiles, with_evidence
 from whyrec.jobs.promote import object_to_cutoff
 from whyrec.jobs.recommend import local_copy
 from whyrec.jobs.serving.requests import HISTORY
-from whyrec.jobs.serving.served import Served, last_scoring, serve
+from whyrec.jobs.serving.served import Served, last_profiling, last_scoring, serve, served_cutoff
 from whyrec.jobs.store import Store, materialise, spark_schema
 from whyrec.locks import lock
 from whyrec.registry import Registry
 from whyrec.snapshot import code_digest
-from whyrec.warehouse import Warehouse
 
 CODE = [
     *(f"jobs/{name}.py" for name in ("examples", "names", "profiles", "score")),
     "jobs/serving/*.py",
+    "models/**/*.py",
 ]
 ROWS_A_CALL = 40_000
 
@@ -44,23 +44,11 @@ def rescore(store: Store, name: str) -> dict[str, Any]:
         return _score(store, name, max(trained, served_cutoff(store.warehouse) or today()))
 
 
-def served_cutoff(warehouse: Warehouse) -> date | None:
-    profiled = _last_profiling(warehouse)
-    return date.fromisoformat(profiled["as_of"]) if profiled else None
-
-
-def _last_profiling(warehouse: Warehouse) -> dict[str, Any] | None:
-    return next(
-        (note for _, note in warehouse.notes(tables.ITEM_PROFILES) if "as_of" in note), None
-    )
-
-
 def _score(store: Store, name: str, as_of: date) -> dict[str, Any]:
     settings, warehouse = store.settings, store.warehouse
     champion = Registry(settings).require_champion(name)
     outcome = {"model": name, "version": champion.number}
-    latest = max(champion.snapshot.as_of, served_cutoff(warehouse) or date.min)
-    if objection := object_to_cutoff(as_of, latest):
+    if objection := object_to_cutoff(as_of, champion, warehouse):
         return {**outcome, "status": f"left as it was. {objection}"}
 
     versions = input_versions(store)
@@ -74,7 +62,7 @@ def _score(store: Store, name: str, as_of: date) -> dict[str, Any]:
     reviews, items, documents, mentions = (store.read(t, versions[t.name]) for t in INPUTS)
     require_extracted(reviews, documents)
     current = materialise(current_reviews(reviews, items, as_of))
-    if _last_profiling(warehouse) != basis:
+    if last_profiling(warehouse) != basis:
         profiles = materialise(item_profiles(current, items, mentions))
         quoted = with_evidence(profiles, current, mentions).withColumn("as_of", F.lit(as_of))
         store.check(tables.ITEM_PROFILES, quoted).replace(basis)

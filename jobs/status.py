@@ -1,5 +1,6 @@
 """A dataset at a glance, from its tables and the registry. It starts no JVM."""
 
+import json
 from datetime import UTC, datetime
 from typing import Any
 
@@ -23,8 +24,6 @@ STAGES = {
     "promote": tables.PROMOTIONS,
     "score": tables.RECOMMENDATIONS,
 }
-WRITES = {"WRITE", "MERGE"}
-"""The kinds of commit that stages make, as against upkeep and erasure."""
 
 
 def status(settings: Settings) -> Row:
@@ -53,8 +52,14 @@ def _last_run(warehouse: Warehouse) -> Row:
 
 def _last_write(warehouse: Warehouse, table: Table) -> datetime | None:
     commits = warehouse.open(table).history() if warehouse.exists(table) else []
-    times = (each["timestamp"] // 1000 for each in commits if each["operation"] in WRITES)
+    times = (each["timestamp"] // 1000 for each in commits if _is_a_stages(each))
     return next((datetime.fromtimestamp(seconds, UTC) for seconds in times), None)
+
+
+def _is_a_stages(commit: Row) -> bool:
+    """As against a commit of `tidy` or `forget`."""
+    is_upkeep = json.loads(commit.get("userMetadata", "{}")).get("upkeep")
+    return commit["operation"] in ("WRITE", "MERGE") and not is_upkeep
 
 
 def _freshness(warehouse: Warehouse) -> Row:

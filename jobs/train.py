@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from whyrec.expectations.validation import validate
 from whyrec.jobs.faults import full_disk_explained
 from whyrec.jobs.quotes import look_up
 from whyrec.jobs.reading import read_snapshot
+from whyrec.jobs.recipe import model_config, recipe_of
 from whyrec.jobs.serving.package import log_model
 from whyrec.locks import lock
 from whyrec.models import zoo
@@ -29,9 +30,8 @@ from whyrec.models.data import Dataset
 from whyrec.models.encoding import part
 from whyrec.models.evaluation import Evaluator, measure
 from whyrec.registry import Registry, Version
-from whyrec.serialise import parse_config
 from whyrec.settings import Settings, TrainSettings
-from whyrec.snapshot import Snapshot, code_digest, digest
+from whyrec.snapshot import Snapshot
 from whyrec.warehouse import Warehouse
 
 log = logging.getLogger(__name__)
@@ -39,21 +39,20 @@ log = logging.getLogger(__name__)
 HELD_OUT = ("validation", "test")
 SAMPLES, SAMPLES_FILE = 50, "samples.json"
 ABANDONED = timedelta(days=7)
-CODE = ("models/**/*.py", "jobs/reading.py", "jobs/serving/package.py", "jobs/train.py")
 
 
 @full_disk_explained()
 def train(settings: Settings, name: str, as_of: date) -> Version:
     """The version of this data, these settings and this code, trained now unless there is one."""
-    config, code = model_config(settings, name), code_digest(*CODE)
-    with lock(settings, f"train-{name}"):  # `forget` and `tidy` wait for it too
+    model_config(settings, name)  # a mistake should not wait for the lock
+    with lock(settings, f"train-{name}"):  # `forget` waits for it too
         snapshot, registry = Snapshot.require(settings, as_of), Registry(settings)
-        recipe = digest(
-            name, snapshot.content, config, settings.train, settings.score.exclude, code
-        )
+        recipe = recipe_of(settings, name, snapshot)
         checkpoint = settings.home / "checkpoints" / settings.dataset / name / recipe
-        version = _reuse(registry, name, snapshot, recipe)
-        if not version:
+        if version := registry.of_recipe(name, recipe, as_of):
+            log.info("Version %d of %s has this data, settings and code.", version.number, name)
+            registry.finish(version)
+        else:
             with registry.run(name, snapshot, recipe) as run_id:
                 model = _fit_and_measure(settings, name, snapshot, run_id, checkpoint)
                 logged = log_model(settings, name, model, snapshot)
@@ -68,18 +67,6 @@ def _clear_checkpoints(finished: Path) -> None:
     for each in finished.parent.glob("*"):
         if each == finished or time.time() - each.stat().st_mtime > ABANDONED.total_seconds():
             shutil.rmtree(each)
-
-
-def _reuse(registry: Registry, name: str, snapshot: Snapshot, recipe: str) -> Version | None:
-    """Put the recipe's version first in line for `promote`, ahead of any experiment since."""
-    for place, version in enumerate(registry.trained_on(name, snapshot)):
-        if version.tags["recipe"] == recipe:
-            log.info("Version %d of %s has this data, settings and code.", version.number, name)
-            registry.finish(version)
-            if place:
-                registry.tag(version, requested_at=datetime.now(UTC).isoformat())
-            return version
-    return None
 
 
 def _fit_and_measure(
@@ -101,13 +88,6 @@ def _fit_and_measure(
     labels = {"run_id": run_id, "snapshot": snapshot.name, "model": name}
     _write_predictions(warehouse, part(examples, "test"), outputs["test"], labels)
     return model
-
-
-def model_config(settings: Settings, name: str) -> Config:
-    for configured in settings.model:
-        zoo.model_type(configured)  # a misspelt section must not be passed over
-    preset = zoo.model_type(name).config_type.PAPER if settings.preset == "paper" else {}
-    return parse_config(name, {**preset, **settings.model.get(name, {})})
 
 
 def _log_params(settings: Settings, config: Config) -> None:

@@ -139,7 +139,7 @@ def _principal_directions(x: Profiles, y: Profiles, count: int) -> Tensor:
     v = torch.randn(len(x.mean), count)
     for _ in range(3):
         v, scales = torch.linalg.qr(x.transposed_times(x.times(v)) + y.transposed_times(y.times(v)))
-    return v * scales.diagonal().abs() ** 0.25  # U and V share each singular value equally
+    return torch.mul(v, scales.diagonal().abs() ** 0.25)  # U and V share each singular value
 
 
 def _attention(data: Dataset) -> Profiles:

@@ -20,7 +20,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 from conftest import QUICK_SPARK
-from warehouses import column, files_holding
+from warehouses import column, files_holding, lasting_rows
 
 from whyrec import sample, tables
 from whyrec.cli import main
@@ -42,7 +42,6 @@ score.k = 3
 [spark.conf]
 {"".join(f'"{key}" = "{value}"{os.linesep}' for key, value in QUICK_SPARK.items())}
 """
-OF_THE_RUN = {"ingested_at", "decided_at", "run_id"}
 USER, SECRET = "zed-quill", "The zorblax pool was great."
 EARLY, LATE = date(2024, 1, 1), date(2024, 6, 1)
 
@@ -86,8 +85,7 @@ class Workspace:
         assert process.returncode == -signal.SIGKILL
 
     def rows(self, table, **among):
-        columns = [name for name in table.schema.names if name not in OF_THE_RUN]
-        return sorted(map(repr, self.warehouse.read(table, columns, **among).to_pylist()))
+        return lasting_rows(self.warehouse, table, **among)
 
     def tables(self):
         return {name: self.rows(table) for name, table in tables.TABLES.items()}

@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 import pytest
 import torch
 
-from whyrec.jobs.gate import Champion, judge
+from whyrec.jobs.gate import Champion, binding_margins, judge
 from whyrec.models.base import Config, Training
 from whyrec.models.bias import Bias, BiasConfig, floor
 from whyrec.models.encoding import part
@@ -99,6 +99,19 @@ def test_a_margin_that_is_out_of_reach_does_not_protect_a_clearly_worse_champion
     margins = {1: verdict(Oracle(0.01)).margins}
     assert not verdict(Oracle(0.3), Oracle(0.3), margins).passed
     assert verdict(Oracle(0.2), Oracle(0.3), margins).passed
+
+
+def test_a_clear_win_frees_later_challengers_from_older_margins():
+    first, win, tie = (
+        verdict(Oracle(a), Oracle(b)) for a, b in [(0.01, 1), (0.2, 0.3), (0.2, 0.2)]
+    )
+
+    def passes_after(latest):
+        line = [(2, latest.margins, latest.checks), (1, first.margins, first.checks)]
+        return verdict(Oracle(0.2), Oracle(0.2), binding_margins(line)).passed
+
+    assert passes_after(win)
+    assert not passes_after(tie)
 
 
 def test_rows_that_the_champion_trained_on_give_it_no_edge():

@@ -155,7 +155,7 @@ def test_a_loaded_version_gives_the_lists_that_recommend_gives(ran):
     Registry(ran.settings)
     model = mlflow.pyfunc.load_model("models:/hotels-grounded@champion")
     asked = [{"user_id": sample.USER}, {"liked": ["1000", "Oslo Grand"], "companion": "family"}]
-    commands = [[sample.USER], ["--liked", "1000", "Oslo Grand", "--context", "companion=family"]]
+    commands = [[sample.USER], ["--liked=1000", "Oslo Grand", "--context", "companion=family"]]
 
     answers = model.predict(pd.DataFrame(asked), params={"k": 4})
 
@@ -165,8 +165,15 @@ def test_a_loaded_version_gives_the_lists_that_recommend_gives(ran):
         assert (
             answers[answers.request == number][columns].values.tolist() == expected.values.tolist()
         )
-    with pytest.raises(mlflow.MlflowException, match="Did you mean family"):
-        model.predict(pd.DataFrame([{"companion": "famly"}]))
+    assert len(model.predict(pd.DataFrame([{}]))) == 10
+    assert model.predict(pd.DataFrame([{"item_id": "Oslo Grand"}])).item_name[0] == "Oslo Grand"
+    for request, message in [
+        ({"companion": "famly"}, "Did you mean family"),
+        ({"item_id": "nope"}, "Unknown item"),
+        ({"liked": [1000]}, "as text"),
+    ]:
+        with pytest.raises(mlflow.MlflowException, match=message):
+            model.predict(pd.DataFrame([request]))
 
 
 @pytest.mark.slow
@@ -306,7 +313,9 @@ def test_a_changed_review_is_not_served_until_it_is_read_again(copy):
     (copy.home / "edit.json").write_text(json.dumps([record]))
     copy.json("ingest", str(copy.home / "edit.json"))
     for command in ("features", "score"):
-        assert "1 reviews are new or changed" in copy.call(command).stderr
+        result = copy.call(command)
+        assert result.exit_code == os.EX_TEMPFAIL
+        assert "1 reviews are new or changed" in result.stderr
 
 
 def test_caml_serves_sentences_that_the_evidence_supports(copy):

@@ -25,6 +25,7 @@ from whyrec.jobs.decisions import Decisions
 from whyrec.jobs.promote import promote
 from whyrec.jobs.rollback import roll_back
 from whyrec.jobs.train import train
+from whyrec.jobs.upkeep.files import TableFiles
 from whyrec.models.checkpoint import Checkpoint
 from whyrec.registry import Registry
 from whyrec.settings import load
@@ -148,7 +149,7 @@ def test_a_version_with_a_future_cutoff_does_not_stand_in_for_tonights(home):
 
 
 def test_a_worse_version_is_rejected_with_its_figures(home):
-    result = home.call("promote", "--json")
+    result = home.call("promote", f"--set={WORSE}", "--json")
 
     assert (result.exit_code, json.loads(result.stdout)["promoted"]) == (0, False)
     assert (home.aliases(), home.outcomes()[-1]) == ({"champion": 1}, (3, "rejected"))
@@ -178,6 +179,24 @@ def test_a_rollback_is_recorded_once_and_promote_does_not_undo_it(home):
     assert home.outcomes() == [(1, "promoted"), (2, "promoted"), (2, "rolled_back")]
     line = Decisions(home.settings, home.registry, "bias").lineage(home.version(1))
     assert [each.version for each in line] == [1]
+
+
+def test_an_experiment_is_never_taken_for_the_nights_challenger(home):
+    train(home.load("train.seed=1"), "bias", TODAY)
+    assert promote(home.settings, "bias", TODAY).version == 1
+    assert home.aliases() == {"champion": 1}
+
+
+def test_undoing_a_change_brings_the_former_champion_back(home):
+    assert home.night("train.seed=1").promoted
+    assert home.night().promoted
+    assert home.aliases() == {"champion": 1, "previous": 2}
+
+
+def test_upkeep_does_not_pass_for_a_stages_run(home):
+    home.warehouse.create(tables.RECOMMENDATIONS)
+    TableFiles(home.warehouse, tables.RECOMMENDATIONS).commit([])
+    assert json.loads(home.call("status", "--json").stdout)["last_run"]["score"] is None
 
 
 def test_an_alias_moved_by_hand_stays_there(home):
@@ -212,9 +231,8 @@ def test_an_erased_champion_goes_whatever_the_verdict_and_never_returns(home):
 @pytest.mark.parametrize("at", range(5))
 def test_promotion_and_rollback_survive_a_kill_between_any_two_writes(home, monkeypatch, at):
     steps = [(Warehouse, "append"), (Registry, "point"), (Registry, "tag")]
-    train(home.load("train.seed=1"), "bias", TODAY)
     for command, aliases in [
-        (lambda: promote(home.settings, "bias", TODAY), {"champion": 2, "previous": 1}),
+        (lambda: promote(home.load("train.seed=1"), "bias", TODAY), {"champion": 2, "previous": 1}),
         (lambda: roll_back(home.settings, "bias"), {"champion": 1}),
     ]:
         with monkeypatch.context() as patch, suppress(Killed):

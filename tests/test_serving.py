@@ -92,6 +92,16 @@ def test_a_user_with_one_review_gets_a_strangers_list_and_is_told_so(recommender
     assert FOR_ANYONE not in str(recommender.recommend(["u1"], history("u1"), 1).to_pylist())
 
 
+def test_likes_that_the_model_never_saw_do_not_pass_for_a_taste(recommenders):
+    rows = recommenders["grounded"].recommend([VISITOR], history(), 1, liked=["i20"])
+    assert rows["explanation"][0].as_py().endswith(FOR_ANYONE)
+
+
+def test_an_item_that_came_after_training_is_ranked_last(recommenders):
+    for user in (f"u{n}" for n in range(20)):
+        assert items(recommenders["grounded"].recommend([user], history(user), 100))[-1] == "i20"
+
+
 def test_reasons_follow_the_context(recommenders):
     def reason(companion):
         rows = recommenders["grounded"].recommend([""], history(), 1, {"companion": companion})

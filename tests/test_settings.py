@@ -1,7 +1,7 @@
 import pytest
 
 from whyrec.errors import WhyrecError
-from whyrec.jobs.train import model_config
+from whyrec.jobs.recipe import model_config
 from whyrec.settings import load
 
 FILE = """\ufeff

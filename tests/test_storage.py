@@ -8,7 +8,7 @@ import pytest
 import servers
 from deltalake import write_deltalake
 
-from whyrec.errors import WhyrecError
+from whyrec.errors import TemporaryError, WhyrecError
 from whyrec.settings import load
 from whyrec.storage import _explain
 from whyrec.tables import REJECTS
@@ -93,7 +93,7 @@ def test_a_missing_bucket_is_not_taken_for_an_empty_warehouse(make_warehouse):
 
 def test_an_endpoint_that_is_down_is_named(make_warehouse):
     endpoint = f"http://{servers.HOST}:{servers.free_port()}"
-    with pytest.raises(WhyrecError, match=f"at {endpoint}: there was no usable answer"):
+    with pytest.raises(TemporaryError, match=f"at {endpoint}: there was no usable answer"):
         make_warehouse(f"storage.endpoint={endpoint}").exists(REJECTS)
 
 

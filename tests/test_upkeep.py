@@ -175,7 +175,8 @@ def test_a_forgotten_user_is_in_no_file_and_what_remains_elsewhere_is_listed(cro
 
     assert_erased(warehouse)
     assert (erasure["rows"]["reviews"], erasure["rows"]["mentions"]) == (1, 2)
-    assert (erasure["dumps"], erasure["refused_dumps"]) == (["a", "broken", "removed"], ["z"])
+    assert (erasure["dumps"], erasure["unsearched_files"]) == (["a", "broken", "removed"], ["z"])
+    assert erasure["unregistered_models"] == []
     assert [version.is_erased for version in Registry(settings).versions()] == [False, True]
     samples = [
         mlflow.artifacts.load_dict(f"runs:/{v.run_id}/samples.json") for v in (free, trained)
@@ -186,6 +187,10 @@ def test_a_forgotten_user_is_in_no_file_and_what_remains_elsewhere_is_listed(cro
     before = list(map(warehouse.version, tables.TABLES.values()))
     assert "\n  bias version 2\n" in call(USER).stdout
     assert list(map(warehouse.version, tables.TABLES.values())) == before
+
+    Registry(settings).client.delete_model_version(f"{settings.dataset}-bias", "2")
+    again = json.loads(call(USER, "--json").stdout)
+    assert (again["versions"], again["unregistered_models"]) == ([], [trained.source])
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""Helpers for the tests of upkeep: small tables written without Spark, and a search of files."""
+"""Small tables written without Spark, and ways to compare and search warehouses."""
 
 import json
 from datetime import UTC, date, datetime
@@ -9,6 +9,7 @@ from deltalake import CommitProperties, write_deltalake
 
 from whyrec import tables
 
+OF_THE_RUN = {"ingested_at", "decided_at", "run_id"}
 BLANKS = {
     tables.TEXT: "",
     tables.BOOL: False,
@@ -43,6 +44,12 @@ def seal(warehouse, name, *examples):
 
 def column(warehouse, table, name, **among):
     return sorted(warehouse.read(table, [name], **among)[name].to_pylist(), key=str)
+
+
+def lasting_rows(warehouse, table, **among):
+    """A table's rows without what tells one run from another."""
+    columns = [name for name in table.schema.names if name not in OF_THE_RUN]
+    return sorted(map(repr, warehouse.read(table, columns, **among).to_pylist()))
 
 
 def files_holding(folder, *needles):

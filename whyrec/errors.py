@@ -1,4 +1,4 @@
-"""The one exception that users see as a message rather than a stack trace."""
+"""The exceptions that users see as a message rather than a stack trace."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -9,6 +9,10 @@ EXIT_CODE = 2
 
 class WhyrecError(Exception):
     """A mistake in input, settings or order of commands, with a message that says how to fix it."""
+
+
+class TemporaryError(Exception):
+    """A state that may pass, such as a server that is down. Airflow tries the command again."""
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> WhyrecError:

@@ -14,7 +14,6 @@ from typing import Self, TypeVar
 
 import mlflow
 import requests
-from click import ClickException
 from filelock import FileLock
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
@@ -24,7 +23,7 @@ from sqlalchemy.exc import OperationalError
 
 from whyrec import serialise
 from whyrec.dates import today
-from whyrec.errors import WhyrecError
+from whyrec.errors import TemporaryError, WhyrecError
 from whyrec.models.base import Model
 from whyrec.settings import Settings
 from whyrec.snapshot import Snapshot
@@ -33,12 +32,6 @@ Entity = TypeVar("Entity")
 
 # MLflow's own defaults wait four minutes for a server that is down, and twenty for one that hangs.
 PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
-
-
-class Unavailable(ClickException):
-    """MLflow is down. Unlike a WhyrecError, this may pass on a retry."""
-
-    exit_code = os.EX_TEMPFAIL
 
 
 @contextmanager
@@ -52,7 +45,7 @@ def _reaching_mlflow() -> Iterator[None]:
             f"MLflow at {mlflow.get_tracking_uri()} is unavailable. Nothing is lost: run the "
             f"command again when it is back. ({str(error).splitlines()[0]})"
         )
-        raise Unavailable(re.sub(r"(?<=://)[^/\s]*@", "", message)) from None  # no passwords
+        raise TemporaryError(re.sub(r"(?<=://)[^/\s]*@", "", message)) from None  # no passwords
 
 
 @dataclass(frozen=True)
@@ -79,12 +72,6 @@ class Version:
     def is_erased(self) -> bool:
         """Whether it was trained on a user who has since been forgotten."""
         return self.tags.get("erased") == "true"
-
-    @property
-    def requested_at(self) -> datetime:
-        """When `train` last gave it in place of another version of the same data."""
-        stamp = self.tags.get("requested_at")
-        return datetime.fromisoformat(stamp) if stamp else self.created_at
 
     @property
     def snapshot(self) -> Snapshot:
@@ -162,12 +149,17 @@ class Registry:
         models = [model] if model else self.models()
         return [version for each in models for version in self._search(each)]
 
-    def trained_on(self, model: str, snapshot: Snapshot) -> list[Version]:
-        """The usable versions of a snapshot's content, the one that `train` last gave first."""
-        horizon = max(snapshot.as_of, today())  # a later cutoff would block the nights until then
-        found = self._search(model, f"tags.content = '{snapshot.content}'")
-        usable = [each for each in found if not each.is_erased and each.snapshot.as_of <= horizon]
-        return sorted(usable, key=lambda each: each.requested_at, reverse=True)
+    def of_recipe(self, model: str, recipe: str, as_of: date) -> Version | None:
+        """The usable version that was made from this data, these settings and this code."""
+        horizon = max(as_of, today())  # a later cutoff would block the nights until then
+        found = self._search(model, f"tags.recipe = '{recipe}'")
+        return next((v for v in found if not v.is_erased and v.snapshot.as_of <= horizon), None)
+
+    @_reaching_mlflow()
+    def unregistered(self) -> list[str]:
+        """The URIs of logged models with no version: a kill came first, or it was deleted."""
+        logged = mlflow.search_logged_models([self.experiment], output_format="list")
+        return sorted({each.model_uri for each in logged} - {v.source for v in self.versions()})
 
     def of_run(self, model: str, run_id: str) -> Version | None:
         return next(iter(self._search(model, f"run_id = '{run_id}'")), None)

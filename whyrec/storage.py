@@ -9,7 +9,7 @@ from typing import Self
 from deltalake.fs import DeltaStorageHandler
 from pyarrow.fs import FileSelector
 
-from whyrec.errors import WhyrecError
+from whyrec.errors import TemporaryError, WhyrecError
 from whyrec.settings import Settings
 
 KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
@@ -88,7 +88,9 @@ def require_bucket(s3: S3, root: str) -> None:
         files.get_file_info_selector(FileSelector(""))
     except Exception as error:  # delta-rs has no one class for the store's errors
         where = s3.endpoint or f"AWS in {s3.region}"
-        raise WhyrecError(f"Cannot open {root} at {where}: {_explain(str(error))}") from None
+        is_refusal = re.search(r"status code: [34](?!29)", str(error))
+        kind = WhyrecError if is_refusal else TemporaryError
+        raise kind(f"Cannot open {root} at {where}: {_explain(str(error))}") from None
 
 
 def _explain(error: str) -> str:

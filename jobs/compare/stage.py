@@ -14,8 +14,8 @@ from whyrec.jobs.compare.journal import Journal, Result
 from whyrec.jobs.compare.leaderboard import Row, standings
 from whyrec.jobs.compare.study import Study, UnfitError
 from whyrec.jobs.features import features
+from whyrec.jobs.recipe import model_config
 from whyrec.jobs.store import Store
-from whyrec.jobs.train import model_config
 from whyrec.locks import lock
 from whyrec.models import zoo
 from whyrec.models.evaluation import headlines

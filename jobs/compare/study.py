@@ -18,7 +18,7 @@ from whyrec.jobs.compare.fingerprint import fingerprint
 from whyrec.jobs.compare.journal import Journal, Result
 from whyrec.jobs.compare.search import Params, Trial, propose
 from whyrec.jobs.reading import read_snapshot
-from whyrec.jobs.train import model_config
+from whyrec.jobs.recipe import model_config
 from whyrec.locks import lock
 from whyrec.models import zoo
 from whyrec.models.base import Model, Rates, Training

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
-from mlflow.types.schema import Array, ColSpec, DataType, ParamSchema, ParamSpec, Schema
+from mlflow.types.schema import AnyType, Array, ColSpec, DataType, ParamSchema, ParamSpec, Schema
 
 from whyrec import serialise
 from whyrec.errors import WhyrecError
@@ -24,7 +24,7 @@ from whyrec.models.data import UNKNOWN, Ids
 PROFILES, REVIEWS, EXCLUDED = "profiles.parquet", "reviews.parquet", "excluded.json"
 MAX_K = 1000
 TEXT, TEXTS = DataType.string, Array(DataType.string)
-ASKED = {"user_id": TEXT, "item_id": TEXT, "liked": TEXTS}
+ASKED = {"user_id": TEXT, "item_id": TEXT, "liked": AnyType()}  # an array may have no gap
 ANSWERED = {
     "request": DataType.long,
     "user_id": TEXT,
@@ -61,13 +61,12 @@ class Answerer:
 
     def predict(self, model_input: pd.DataFrame, params: Request | None = None) -> pd.DataFrame:
         k = (params or {}).get("k", 10)
-        requests = pa.Table.from_pandas(model_input, preserve_index=False).to_pylist()
         try:
             if not 1 <= k <= MAX_K:
                 raise WhyrecError(f"k must be from 1 to {MAX_K}.")
             answers = [
                 row
-                for _, alike in groupby(enumerate(requests), self._kind)
+                for _, alike in groupby(enumerate(_requests(model_input)), self._kind)
                 for row in self._answer(dict(alike), k)
             ]
         except WhyrecError as error:  # so that a server answers 400
@@ -86,7 +85,9 @@ class Answerer:
         number, first = next(iter(requests.items()))
         if not first.get("item_id"):
             return [{**row, "request": number} for row in self._list(first, k).to_pylist()]
-        pairs = pa.Table.from_pylist(list(requests.values()), HISTORY)
+        items = resolve_items([r["item_id"] for r in requests.values()], self.recommender.items)
+        users = pa.array([each.get("user_id") for each in requests.values()], pa.string())
+        pairs = pa.table({"user_id": users, "item_id": items})
         rows = self.recommender.explain(pairs, self._context(first)).to_pylist()
         return [{**row, "request": number} for number, row in zip(requests, rows, strict=True)]
 
@@ -99,6 +100,21 @@ class Answerer:
         start, end = (0, 0) if number == UNKNOWN else self.ends[number - 1 : number + 1]
         history = self.reviews[start:end]
         return self.recommender.recommend([user], history, k, self._context(request), liked)
+
+
+def _requests(rows: pd.DataFrame) -> list[Request]:
+    """Without their gaps. MLflow gives no row for a request that has no column."""
+    records = [{}] if rows.columns.empty else rows.to_dict("records")
+    return [{name: _checked(name, row[name]) for name in row} for row in records]
+
+
+def _checked(name: str, value: Any) -> str | list[str] | None:
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return None
+    texts = list(value) if name == "liked" and pd.api.types.is_list_like(value) else [value]
+    if not all(isinstance(each, str) for each in texts):
+        raise WhyrecError(f"Give {name} as text, in quotation marks, not as {value!r}.")
+    return texts if name == "liked" else str(value)
 
 
 def _load_pyfunc(data_path: str) -> Answerer:

@@ -11,8 +11,8 @@ from torch import Tensor
 from whyrec.jobs.serving.reasons import LookUp, Reasons
 from whyrec.jobs.serving.requests import HISTORY, latest, resolve_context
 from whyrec.jobs.serving.wording import FOR_ANYONE
-from whyrec.models.base import Model, Rates
-from whyrec.models.data import Ids, Queries
+from whyrec.models.base import Model, Ranks, Rates
+from whyrec.models.data import UNKNOWN, Ids, Queries
 from whyrec.models.ranking import SHORTLIST, Ranker, best
 
 MIN_HISTORY = 2
@@ -53,8 +53,7 @@ class Recommender:
         items, ranker = self._offer(context, k)
         likes = [{"user_id": u, "item_id": item, "rating": 5.0} for u in users for item in liked]
         history = latest(pa.concat_tables([history, pa.Table.from_pylist(likes, HISTORY)]))
-        written = Ids(users).encode(history["user_id"]).bincount(minlength=len(users) + 1)[1:]
-        known = written >= (1 if liked else MIN_HISTORY)
+        known = self._is_known(users, history, 1 if liked else MIN_HISTORY)
         owner, place, score = _top(ranker, users, history, known, k)
 
         user = self.model.catalog.users.encode(users) * known
@@ -80,6 +79,15 @@ class Recommender:
         user = self.model.catalog.users.encode(pairs["user_id"].to_pylist())
         queries = replace(Ranker(self.model, items, context).queries, user=user)
         return pa.table(self._answers(items, queries, context) | {"user_id": pairs["user_id"]})
+
+    def _is_known(self, users: Sequence[str], history: pa.Table, enough: int) -> Tensor:
+        """Whether the model has enough on each user to rank for them and not for anyone."""
+        catalog, author = self.model.catalog, Ids(users).encode(history["user_id"])
+        usable = author[catalog.items.encode(history["item_id"].to_pylist()) != UNKNOWN]
+        known = usable.bincount(minlength=len(users) + 1)[1:] >= enough
+        return (
+            known if isinstance(self.model, Ranks) else known & catalog.users.encode(users).bool()
+        )
 
     def _answers(
         self, items: pa.Table, queries: Queries, context: Mapping[str, str]

@@ -56,6 +56,15 @@ def last_scoring(warehouse: Warehouse, name: str) -> dict[str, Any] | None:
     return next((note for note in notes if note.get("model") == name), None)
 
 
+def last_profiling(warehouse: Warehouse) -> dict[str, Any] | None:
+    return next((note for _, note in warehouse.notes(ITEM_PROFILES) if "as_of" in note), None)
+
+
+def served_cutoff(warehouse: Warehouse) -> date | None:
+    profiled = last_profiling(warehouse)
+    return date.fromisoformat(profiled["as_of"]) if profiled else None
+
+
 def _evidence(lists: pa.Table, profiles: pa.Table) -> pa.Array:
     """Each row's quotes, in the order of its claims."""
     features, evidence = lists["features"].combine_chunks(), profiles["evidence"].combine_chunks()

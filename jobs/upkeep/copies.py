@@ -21,17 +21,21 @@ log = logging.getLogger(__name__)
 
 def holders(registry: Registry, user: str) -> list[Version]:
     """The versions that are not known to be free of the user."""
-    return [version for version in registry.versions() if holds(version, user) is not False]
+    return [each for each in registry.versions() if holds(each.source, user) is not False]
 
 
-def holds(version: Version, user: str) -> bool | None:
-    """Whether the user is among a version's reviews; None if those cannot be read."""
+def unregistered_holders(registry: Registry, user: str) -> list[str]:
+    return [model for model in registry.unregistered() if holds(model, user)]
+
+
+def holds(model: str, user: str) -> bool | None:
+    """Whether the user is among a logged model's reviews; None if those cannot be read."""
     with TemporaryDirectory() as scratch:
-        uri = f"{version.source}/data/model/{REVIEWS}"
+        uri = f"{model}/data/model/{REVIEWS}"
         try:
             path = mlflow.artifacts.download_artifacts(uri, dst_path=scratch)
         except (MlflowException, OSError) as error:
-            log.warning("Cannot read %s version %d: %s", version.model, version.number, error)
+            log.warning("Cannot read %s: %s", model, error)
             return None
         return len(pq.read_table(path, columns=["user_id"], filters=[("user_id", "=", user)])) > 0
 

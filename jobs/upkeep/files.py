@@ -106,7 +106,9 @@ class TableFiles:
             "append",
             delta.schema(),
             list(self.table.partition),
-            commit_properties=CommitProperties({"userMetadata": json.dumps(note or {})}),
+            commit_properties=CommitProperties(
+                {"userMetadata": json.dumps({"upkeep": True, **(note or {})})}
+            ),
         )
 
     def sweep(self, spared: Collection[str] = (), before: datetime | None = None) -> list[int]:

@@ -100,8 +100,8 @@ class Grounded(Ranks, Rates, NamesFeatures):
         items, found = len(self.catalog.items), []
         for rows in torch.arange(len(held)).split(min(INFERENCE_BATCH, BLOCK_CELLS // items + 1)):
             audience = counted.audience(held[rows])
-            allowed = torch.ones(len(rows), items, dtype=torch.bool)
-            allowed[:, UNKNOWN] = allowed[audience.row, audience.item] = False
+            allowed = self.ranking.is_counted.repeat(len(rows), 1)
+            allowed[audience.row, audience.item] = False
             _, best, signals = self.ranking(audience, allowed, self.config.candidates)
             found.append((signals, best == held.item[rows, None], allowed.gather(1, best)))
         return tuple(map(torch.cat, zip(*found, strict=True)))
@@ -117,8 +117,11 @@ class Grounded(Ranks, Rates, NamesFeatures):
         )
 
     def affinity(self, audience: Audience, allowed: Tensor) -> Tensor:
+        allowed = allowed & self.ranking.is_counted
         quick, best, signals = self.ranking(audience, allowed, self.config.candidates)
-        scores: Tensor = quick.sub_(1000).scatter_(1, best, self.ranking_blend(signals))
+        rest = quick.sub_(1000).masked_fill_(~self.ranking.is_counted, -2000)
+        blended = self.ranking_blend(signals).where(allowed.gather(1, best), rest.gather(1, best))
+        scores: Tensor = rest.scatter_(1, best, blended)
         return scores
 
     def rate(self, batch: Queries) -> Tensor:

@@ -35,6 +35,11 @@ class RankingSignals(Counted):
         super().__init__()
         self.items, self.contexts, self.occasions = len(catalog.items), Contexts(catalog), Sums()
 
+    @property
+    def is_counted(self) -> Tensor:
+        """Whether each item has a review. The signals of any other mean nothing."""
+        return self.standing[:, 0] > 0
+
     def count(self, reviews: Reviews, vectors: ItemVectors) -> None:
         item, items = reviews.item, self.items
         self.keep(**vectors._asdict())

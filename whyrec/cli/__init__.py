@@ -1,21 +1,22 @@
 """The `whyrec` command. Each subcommand imports its stage late, so that `--help` is instant."""
 
 import logging
+import os
 from typing import Any
 
 import click
 
 from whyrec.cli import asking, comparing, promoting, running, scheduling, upkeep
-from whyrec.errors import EXIT_CODE, WhyrecError
+from whyrec.errors import EXIT_CODE, TemporaryError, WhyrecError
 
 
 class Whyrec(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except WhyrecError as error:
+        except (WhyrecError, TemporaryError) as error:
             click.echo(f"Error: {error}", err=True)
-            ctx.exit(EXIT_CODE)
+            ctx.exit(EXIT_CODE if isinstance(error, WhyrecError) else os.EX_TEMPFAIL)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)

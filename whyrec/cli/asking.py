@@ -21,8 +21,12 @@ class TakesLiked(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         spelt: list[str] = []
         for argument in args:
-            goes_on = spelt[-2:-1] == ["--liked"] and not argument.startswith("-")
-            spelt += ["--liked", argument] if goes_on else [argument]
+            if argument.startswith("--liked="):
+                spelt += argument.split("=", 1)
+            elif spelt[-2:-1] == ["--liked"] and not argument.startswith("-"):
+                spelt += ["--liked", argument]
+            else:
+                spelt.append(argument)
         return super().parse_args(ctx, spelt)
 
 

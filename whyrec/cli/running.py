@@ -92,7 +92,7 @@ def train(call: Call) -> None:
 @click.command()
 @options.shared
 def promote(call: Call) -> None:
-    """Make the version that `train` last gave the champion, if it has earned it."""
+    """Make the version of these settings the champion, if it has earned it."""
     show(Stages(call).promote(), call.as_json)
 
 
@@ -105,7 +105,7 @@ def score(call: Call) -> None:
 
 def _run(call: Call, models: Sequence[str], paths: Sequence[str], results: Result) -> None:
     """Run the stages in order. Each result is shown, and put in `results`, as it comes."""
-    from whyrec.jobs.train import model_config
+    from whyrec.jobs.recipe import model_config
     from whyrec.tables import REVIEWS
 
     for model in models:

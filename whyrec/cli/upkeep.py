@@ -11,10 +11,11 @@ from whyrec.cli.stages import Stages
 
 LEFTOVERS = {
     "versions": "Versions that hold the user, now tagged `erased`. Delete them once replaced",
+    "unregistered_models": "Logged models without a version that hold the user. Delete them",
     "served_copies": "Copies of those versions, which go when a new champion is scored",
     "reports": "Reports that may quote the user",
     "dumps": "Dumps that hold the user, whom ingest now leaves out",
-    "refused_dumps": "Refused dumps, which were not searched",
+    "unsearched_files": "Refused, skipped and removed files, which were not searched",
 }
 
 
