@@ -42,6 +42,7 @@ class Training:
     epochs: int = 40
     patience: int = 5
     device: str = "auto"
+    capture: bool = False
     checkpoint: Path | None = None
     """Where to keep the state after each epoch, and to resume from."""
     on_step: Callable[[int, int, int], object] = lambda epoch, done, total: None

@@ -5,14 +5,14 @@ from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding, mse_loss
+from torch.nn.functional import mse_loss
 from torch.nn.utils.rnn import pad_sequence
 
 from whyrec.models.base import Explains, NamesFeatures
 from whyrec.models.data import UNKNOWN, Catalog, Examples, Ids, Queries
 from whyrec.models.layers import Attention, IdEmbedding, Interaction, pool
 from whyrec.models.residual import ResidualConfig, ResidualRater
-from whyrec.models.trainer import Losses
+from whyrec.models.steps import Losses
 
 TEMPLATE = "This product is recommended to you, because its {} {} suitable for your current {}."
 NO_CONTEXT_TEMPLATE = "This product is recommended to you, because of its {}."
@@ -65,14 +65,19 @@ class FeatureAttention(nn.Module):
         self.user_effect, self.item_effect = Interaction(dim, 1), Interaction(dim, 1)
         self.attention = Attention(dim)
 
-    def forward(self, p: Tensor, q: Tensor, context: Tensor, table: Tensor) -> Attended:
+    def forward(self, p: Tensor, q: Tensor, context: Tensor, table: nn.Module) -> Attended:
         k = self.context(context)
         p_j, q_j = self.user_effect(p, k), self.item_effect(q, k)  # Eq. 3
-        features, vectors = self.features[context], embedding(self.features, table)
-        keys = self.attention.keys(vectors).index_select(0, context)
+        features = self.features[context]
+        if len(self.features) < len(context):  # each context's features are projected once
+            vectors = table(self.features)
+            keys = self.attention.keys(vectors).index_select(0, context)
+            vectors = vectors.index_select(0, context)
+        else:
+            keys = self.attention.keys(vectors := table(features))
         present = features != UNKNOWN
         alpha = self.attention(keys, p_j, q_j, present)  # Eq. 6
-        summary = pool(alpha, vectors.index_select(0, context))  # Eq. 5
+        summary = pool(alpha, vectors)  # Eq. 5
         # A context without features, as in ratings without text, still moves the rating.
         return Attended(features, alpha, summary.where(present.any(1, keepdim=True), p_j * q_j))
 
@@ -80,6 +85,7 @@ class FeatureAttention(nn.Module):
 class Caesar(ResidualRater, NamesFeatures, Explains):
     config_type = CaesarConfig
     config: CaesarConfig
+    has_fixed_shapes = True
 
     def __init__(self, config: CaesarConfig, catalog: Catalog) -> None:
         super().__init__(config, catalog)
@@ -101,7 +107,7 @@ class Caesar(ResidualRater, NamesFeatures, Explains):
         p, q = self.user(batch.user), self.item(batch.item)
         contexts = [*batch.context.T, torch.full_like(batch.user, UNKNOWN)]
         attended = [
-            category(p, q, context, self.feature.weight)
+            category(p, q, context, self.feature)
             for category, context in zip(self.categories, contexts, strict=False)
         ]
         h = torch.stack([each.summary for each in attended], 1)

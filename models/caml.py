@@ -5,8 +5,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import mse_loss
+from torch.nn.functional import mse_loss, pad
 
+from whyrec.models import devices
 from whyrec.models.base import Training, WritesSentences
 from whyrec.models.data import UNKNOWN, Catalog, Dataset, Examples, Queries, Ragged
 from whyrec.models.decoder import Reading
@@ -14,7 +15,7 @@ from whyrec.models.histories import SummedHistories, require_corpus, word_embedd
 from whyrec.models.layers import FactorisationMachine, IdEmbedding, pool
 from whyrec.models.pointers import CoAttention, point
 from whyrec.models.residual import ResidualRater
-from whyrec.models.trainer import Losses
+from whyrec.models.steps import Losses
 from whyrec.models.writer import GRADES, Writer, WriterConfig, with_grade
 
 
@@ -63,7 +64,7 @@ class CamlR(ResidualRater):
 
     config_type = CamlConfig
     config: CamlConfig
-    reads_text = True
+    reads_text = has_fixed_shapes = True
 
     def __init__(self, config: CamlConfig, catalog: Catalog) -> None:
         super().__init__(config, catalog)
@@ -134,7 +135,7 @@ class Caml(CamlR, WritesSentences):
         self.writer.prepare(data.train.sentence)
 
     def text_losses(self, batch: Examples, selection: Selection, rating: Tensor) -> Losses:
-        rows = batch.sentence.lengths.nonzero()[:, 0]
+        rows = devices.rows_to_compute(batch.sentence.lengths > 0)
         if not len(rows):
             return {}
         condition, sentences = with_grade(selection.x, rating)[rows], batch.sentence[rows]
@@ -151,6 +152,7 @@ class Caml(CamlR, WritesSentences):
 
     def concept_loss(self, reading: Reading, concepts: Tensor) -> Tensor:
         """Summed over the rows, each of which has its pointers' concepts or UNKNOWN."""
+        concepts = pad(concepts, (0, 0, 0, 1), value=UNKNOWN)  # the row of the padding
         is_repeat = (concepts[:, :, None] == concepts[:, None]).tril(-1).any(2)
         tau = (concepts != UNKNOWN) & ~is_repeat
         surprise = -reading.head.gather(1, concepts[reading.row]) * tau[reading.row]

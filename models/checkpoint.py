@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
@@ -23,10 +24,13 @@ class Progress:
 class Checkpoint:
     """Does nothing without a folder."""
 
-    def __init__(self, folder: Path | None, model: nn.Module, optimiser: Optimizer) -> None:
-        self.path = folder and folder / f"{type(model).__name__}.pt"  # a model may train its parts
-        self.model, self.optimiser = model, optimiser
+    def __init__(
+        self, folder: Path | None, model: nn.Module, optimisers: Sequence[Optimizer]
+    ) -> None:
         self.device = next(model.parameters()).device
+        # A model may train its parts, and each kind of device has optimisers of its own.
+        self.path = folder and folder / f"{type(model).__name__}-{self.device.type}.pt"
+        self.model, self.optimisers = model, optimisers
 
     def save(self, progress: Progress) -> None:
         """Atomic: after a crash, the file holds this epoch or the one before."""
@@ -35,7 +39,7 @@ class Checkpoint:
         state = {
             "progress": vars(progress),
             "model": self.model.state_dict(),
-            "optimiser": self.optimiser.state_dict(),
+            "optimisers": [each.state_dict() for each in self.optimisers],
             "random": torch.get_rng_state(),
         }
         if self.device.type == "cuda":
@@ -54,8 +58,9 @@ class Checkpoint:
             return Progress()
         state = torch.load(self.path, self.device, weights_only=True)
         self.model.load_state_dict(state["model"])
-        self.optimiser.load_state_dict(state["optimiser"])
+        for optimiser, moments in zip(self.optimisers, state["optimisers"], strict=True):
+            optimiser.load_state_dict(moments)
         torch.set_rng_state(state["random"].cpu())
-        if self.device.type == "cuda" and "cuda_random" in state:
+        if self.device.type == "cuda":
             torch.cuda.set_rng_state(state["cuda_random"].cpu(), self.device)
         return Progress(**state["progress"])

@@ -45,7 +45,8 @@ class Consensus(nn.Module):
     def loss(self, condition: Tensor, sentences: Ragged) -> Tensor:
         """Of predicting which tokens each sentence holds, summed."""
         held = self._held(self._known(sentences))
-        return binary_cross_entropy_with_logits(self.chances(condition), held, reduction="sum")
+        chances, counts = self.chances(condition), (sentences.lengths[:, None] > 0).float()
+        return binary_cross_entropy_with_logits(chances, held, counts, reduction="sum")
 
     def forward(self, condition: Tensor) -> Tensor:
         """Each word's worth: its chance here, and again what that exceeds its usual one by."""

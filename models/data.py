@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
+from whyrec.models import devices
 from whyrec.models.text import FIRST_CONCEPT, RESERVED
 
 UNKNOWN = 0
@@ -56,6 +57,8 @@ class Ragged:
     values: Tensor
     starts: Tensor
     lengths: Tensor
+    width: int | None = None
+    """What `padded` pads to, where that must not depend on the rows."""
 
     @classmethod
     def of(cls, lists: pa.ChunkedArray, ids: Ids | None = None) -> Self:
@@ -67,10 +70,13 @@ class Ragged:
         return cls(values, 1 + lengths.cumsum(0) - lengths, lengths)
 
     def __getitem__(self, rows: Tensor | slice) -> Self:
-        return type(self)(self.values, self.starts[rows], self.lengths[rows])
+        return type(self)(self.values, self.starts[rows], self.lengths[rows], self.width)
 
     def to(self, device: torch.device) -> Self:
-        return type(self)(self.values.to(device), self.starts.to(device), self.lengths.to(device))
+        width = self._longest() if devices.fixes_shapes(device) else None
+        return type(self)(
+            self.values.to(device), self.starts.to(device), self.lengths.to(device), width
+        )
 
     def pairs(self) -> tuple[Tensor, Tensor]:
         """The row and the value of each entry."""
@@ -79,8 +85,13 @@ class Ragged:
         return row, self.values[torch.arange(len(row), device=row.device) + shift[row]].long()
 
     def padded(self) -> Tensor:
-        steps = torch.arange(int(self.lengths.max()), device=self.values.device)
+        steps = torch.arange(self._longest(), device=self.values.device)
         return self.values[(self.starts[:, None] + steps) * (steps < self.lengths[:, None])]
+
+    def _longest(self) -> int:
+        if self.width is not None:
+            return self.width
+        return int(self.lengths.max()) if len(self.lengths) else 0
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, pad
+from torch.nn.functional import cross_entropy, nll_loss, pad
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence
 
-from whyrec.models.data import Ragged
+from whyrec.models import devices
+from whyrec.models.data import UNKNOWN, Ragged
 from whyrec.models.text import END
 
 TAIL_CUTS = (4_000, 12_000)
@@ -25,6 +26,7 @@ class TwoLevelSoftmax(nn.Module):
         super().__init__()
         self.head_size = min(head_size, tokens)
         self.edges = sorted({min(self.head_size + cut, tokens) for cut in (0, *TAIL_CUTS, tokens)})
+        self.bounds = nn.Buffer(torch.tensor(self.edges), persistent=False)
         self.head = nn.Linear(hidden, self.head_size + len(self.edges) - 1)
         self.tails = nn.ModuleList()
         for group, (start, end) in enumerate(zip(self.edges, self.edges[1:], strict=False)):
@@ -39,24 +41,25 @@ class TwoLevelSoftmax(nn.Module):
         return logits.float().log_softmax(-1)
 
     def surprise(self, states: Tensor, head: Tensor, targets: Tensor) -> Tensor:
-        """The targets' negative log-likelihood, summed."""
-        group = torch.bucketize(targets, targets.new_tensor(self.edges), right=True)
+        """The targets' negative log-likelihood, summed. UNKNOWN is padding."""
+        group = torch.bucketize(targets, self.bounds, right=True)
         entries = torch.where(group > 0, self.head_size + group - 1, targets)
-        total = -head.gather(1, entries[:, None]).sum()
+        total = nll_loss(head, entries, ignore_index=UNKNOWN, reduction="sum")
         for number, (tail, start) in enumerate(zip(self.tails, self.edges, strict=False), 1):
-            rows = (group == number).nonzero()[:, 0]
-            total += cross_entropy(tail(states[rows]), targets[rows] - start, reduction="sum")
+            rows = devices.rows_to_compute(group == number)
+            own = (targets - start).where(group == number, -1)[rows]
+            total = total + cross_entropy(tail(states[rows]), own, ignore_index=-1, reduction="sum")
         return total
 
 
 class Reading(NamedTuple):
-    """The decoder's view of true sentences. Positions are packed: there is no padding."""
+    """The decoder's view of true sentences. Positions are packed, on a CPU without padding."""
 
     surprise: Tensor
     head: Tensor
     """The head's log-probabilities at each position."""
     row: Tensor
-    """The example that each position belongs to."""
+    """The example that each position belongs to; for padding, one past the last."""
 
 
 class Decoder(nn.Module):
@@ -76,24 +79,25 @@ class Decoder(nn.Module):
         return state, self.guide(condition) if self.guide else torch.zeros_like(state)
 
     def read(self, condition: Tensor, sentences: Ragged, words: nn.Embedding) -> Reading:
-        """Teacher forcing, on sentences of which none is empty."""
+        """Teacher forcing. On a CPU, no sentence may be empty."""
         targets = sentences.padded().long()
         rows = torch.arange(len(targets), device=targets.device)[:, None].expand_as(targets)
         columns = torch.stack([pad(targets[:, :-1], (1, 0), value=END), targets, rows], -1)
-        packed = pack_padded_sequence(columns, sentences.lengths.cpu(), True, enforce_sorted=False)
+        packed = _pack(columns, sentences.lengths)
         previous, target, row = packed.data.T.contiguous()
         state, guide = self.start(condition)
-        with torch.autocast(state.device.type, torch.bfloat16, self.training and _has_bf16(state)):
+        with devices.low_precision(state.device, self.training):
             outputs = self._unroll(packed._replace(data=words(previous)), state)  # Eq. 14
             states = self.dropout(outputs + guide.index_select(0, row))
             head = self.softmax(states)  # Eq. 15
-            return Reading(self.softmax.surprise(states, head, target), head, row)
+            surprise = self.softmax.surprise(states, head, target)
+        return Reading(surprise, head, row.where(target != UNKNOWN, len(targets)))
 
     def _unroll(self, inputs: PackedSequence, state: Tensor) -> Tensor:
         """On a CPU, nn.GRU's backward pass fills a gradient for all positions at every step."""
-        if state.is_cuda:
-            outputs: PackedSequence = self.gru(inputs, state[None])[0]
-            return outputs.data
+        if devices.fixes_shapes(state.device):
+            outputs: Tensor = self.gru(inputs.data.unflatten(0, (-1, len(state))), state[None])[0]
+            return outputs.flatten(0, 1)
         states = [state[inputs.sorted_indices]]
         for step in inputs.data.split(inputs.batch_sizes.tolist()):
             states.append(torch.gru_cell(step, states[-1][: len(step)], *self.gru.parameters()))
@@ -105,8 +109,8 @@ class Decoder(nn.Module):
         return self.softmax(state + guide)[:, : self.softmax.head_size], state
 
 
-def _has_bf16(tensor: Tensor) -> bool:
-    """In hardware it multiplies matrices four times as fast; emulated, it is far slower."""
-    if tensor.is_cuda:
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+def _pack(padded: Tensor, lengths: Tensor) -> PackedSequence:
+    if devices.fixes_shapes(padded.device):
+        rows, width = padded.shape[:2]
+        return PackedSequence(padded.transpose(0, 1).flatten(0, 1), torch.full([width], rows))
+    return pack_padded_sequence(padded, lengths, batch_first=True, enforce_sorted=False)

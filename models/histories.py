@@ -1,5 +1,6 @@
 """Each user's and item's latest training reviews, as indices into one shared array."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -7,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
 from whyrec.errors import WhyrecError
+from whyrec.models import devices
 from whyrec.models.data import UNKNOWN, Catalog, Corpus, Dataset, Queries
 
 
@@ -46,7 +48,9 @@ class Histories(nn.Module):
         """The user's and the item's reviews, (2, rows, length), without each row's `own`."""
         reviews = torch.stack([self.users[batch.user], self.items[batch.item]]).long()
         if own is not None:
-            reviews = reviews.gather(2, (reviews == own[:, None]).argsort(dim=2, stable=True))
+            reviews = reviews.gather(
+                2, (reviews == own[:, None]).byte().argsort(dim=2, stable=True)
+            )
             reviews = reviews.masked_fill(reviews == own[:, None], UNKNOWN)
         return reviews[..., : self.length]
 
@@ -68,9 +72,11 @@ class SummedHistories(Histories):
     def encode(self, reviews: Tensor, embeddings: Tensor) -> Tensor:
         if self.words is None:
             return self.sums[reviews]
+        add_up = partial(embedding_bag, weight=embeddings, mode="sum", padding_idx=UNKNOWN)
+        if devices.fixes_shapes(reviews.device):
+            return add_up(self.words[reviews.flatten()]).view(*reviews.shape, -1)
         distinct, places = reviews.unique(return_inverse=True)
-        sums = embedding_bag(self.words[distinct], embeddings, mode="sum", padding_idx=UNKNOWN)
-        return nn.functional.embedding(places, sums)
+        return nn.functional.embedding(places, add_up(self.words[distinct]))
 
 
 def _fill(table: Tensor, owners: Tensor, reviews: Tensor) -> None:

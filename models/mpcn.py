@@ -13,7 +13,7 @@ from whyrec.models.histories import SummedHistories, require_corpus, word_embedd
 from whyrec.models.layers import FactorisationMachine, pool
 from whyrec.models.pointers import CoAttention, point
 from whyrec.models.residual import ResidualConfig, ResidualRater
-from whyrec.models.trainer import Losses
+from whyrec.models.steps import Losses
 
 
 @dataclass(frozen=True)

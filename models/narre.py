@@ -14,7 +14,7 @@ from whyrec.models.layers import IdEmbedding, pool
 from whyrec.models.picking import PicksByItem, require_sentences
 from whyrec.models.pointers import NEVER
 from whyrec.models.residual import ResidualConfig, ResidualRater
-from whyrec.models.trainer import Losses
+from whyrec.models.steps import Losses
 
 WIDTH = 3
 

@@ -12,8 +12,8 @@ from whyrec.models.data import UNKNOWN, Catalog, Dataset, Examples, Queries
 from whyrec.models.histories import require_corpus
 from whyrec.models.layers import IdEmbedding
 from whyrec.models.residual import ResidualRater
+from whyrec.models.steps import Losses
 from whyrec.models.text import FIRST_CONCEPT, RARE
-from whyrec.models.trainer import Losses
 from whyrec.models.writer import GRADES, Writer, WriterConfig, with_grade
 
 

@@ -12,7 +12,8 @@ from whyrec.models.base import Rates, Training
 from whyrec.models.bias import Bias, BiasConfig
 from whyrec.models.data import Catalog, Dataset, Examples, Queries
 from whyrec.models.layers import IdEmbedding
-from whyrec.models.trainer import GradientConfig, GradientModel, Losses
+from whyrec.models.steps import Losses
+from whyrec.models.trainer import GradientConfig, GradientModel
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,9 @@ from whyrec.models.histories import word_embedding
 from whyrec.models.layers import IdEmbedding
 from whyrec.models.picking import best, candidates, count_by_item, require_sentences
 from whyrec.models.pointers import NEVER
+from whyrec.models.steps import Losses
 from whyrec.models.text import RESERVED
-from whyrec.models.trainer import GradientConfig, GradientModel, Losses
+from whyrec.models.trainer import GradientConfig, GradientModel
 
 NEUTRAL = sum(STARS) / 2
 TRAITS = 2

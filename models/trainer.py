@@ -2,8 +2,9 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -12,8 +13,8 @@ from whyrec.errors import WhyrecError
 from whyrec.models.base import INFERENCE_BATCH, Config, Model, Training
 from whyrec.models.checkpoint import Checkpoint, Progress
 from whyrec.models.data import Dataset, Examples
-
-Losses = dict[str, Tensor]
+from whyrec.models.devices import choose_device
+from whyrec.models.steps import Captured, Losses, Step
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class GradientConfig(Config):
 
 class GradientModel(Model):
     config: GradientConfig
+    has_fixed_shapes: ClassVar[bool] = False
+    """Whether its losses never make the host wait for a GPU, so that a step can be captured."""
 
     @abstractmethod
     def losses(self, batch: Examples) -> Losses:
@@ -37,12 +40,14 @@ class GradientModel(Model):
         """Leaves the model with the weights of its best epoch."""
         device = choose_device(training.device)
         train, validation = data.train.to(device), data.validation.to(device)
-        optimiser = _optimiser(self.to(device))
-        checkpoint = Checkpoint(training.checkpoint, self, optimiser)
+        capture = training.capture and self.has_fixed_shapes and device.type == "cuda"
+        plain = Step(self.to(device), train, capture)
+        step = Captured(plain, self.config.batch_size, device) if capture else plain
+        checkpoint = Checkpoint(training.checkpoint, self, plain.optimisers)
         progress = checkpoint.restore()
         while progress.epoch < min(training.epochs, progress.best_epoch + training.patience):
             progress.epoch = epoch = progress.epoch + 1
-            trained = _mean(_train_epoch(self, train, optimiser, training, epoch))
+            trained = _mean(_train_epoch(self.train(), step, train, training, epoch))
             held_out = _mean(_validate(self, validation))
             training.on_epoch(epoch, {**_named("train", trained), **_named("validation", held_out)})
             loss = sum((held_out or trained).values())  # tiny data may hold nothing out
@@ -54,39 +59,19 @@ class GradientModel(Model):
         self.eval().load_state_dict(progress.best_state)
 
 
-def choose_device(name: str) -> torch.device:
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    device = torch.device(name)
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise WhyrecError(f"train.device is {name}, but PyTorch finds no such GPU.")
-    return device
-
-
-def _optimiser(model: GradientModel) -> torch.optim.Optimizer:
-    rate, decay = model.config.learning_rate, model.config.weight_decay
-    return torch.optim.Adam(model.parameters(), rate, weight_decay=decay, fused=True)
-
-
 def _train_epoch(
     model: GradientModel,
+    step: Callable[[Tensor], Losses],
     examples: Examples,
-    optimiser: torch.optim.Optimizer,
     training: Training,
     epoch: int,
 ) -> Iterator[tuple[int, Losses]]:
-    model.train()
-    shuffled, done = examples[torch.randperm(len(examples), device=examples.user.device)], 0
-    for batch in shuffled.batches(model.config.batch_size):
-        losses = model.losses(batch)
-        optimiser.zero_grad()
-        torch.stack(list(losses.values())).sum().backward()
-        if limit := model.config.max_gradient_norm:
-            torch.nn.utils.clip_grad_norm_(model.parameters(), limit)
-        optimiser.step()
-        done += len(batch)
+    order, done = torch.randperm(len(examples), device=examples.user.device), 0
+    for rows in order.split(model.config.batch_size):
+        losses = step(rows)
+        done += len(rows)
         training.on_step(epoch, done, len(examples))
-        yield len(batch), losses
+        yield len(rows), losses
 
 
 @torch.no_grad()
@@ -102,7 +87,7 @@ def _mean(batches: Iterable[tuple[int, Losses]]) -> dict[str, float]:
     for size, losses in batches:
         rows += size
         for name, loss in losses.items():
-            totals[name] = totals.get(name, 0) + size * loss.detach()
+            totals[name] = totals.get(name, 0) + size * loss
     return {name: float(total) / rows for name, total in totals.items()}
 
 

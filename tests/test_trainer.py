@@ -8,7 +8,8 @@ import torch
 
 from whyrec.errors import WhyrecError
 from whyrec.models.base import Training
-from whyrec.models.trainer import GradientConfig, GradientModel, choose_device
+from whyrec.models.devices import choose_device
+from whyrec.models.trainer import GradientConfig, GradientModel
 
 DATA = planted.dataset(planted.examples(users=20))
 

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from whyrec.errors import WhyrecError, unknown
 
 DATASET_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+DEVICE = r"^(auto|cpu|cuda(:[0-9]+)?)$"
 INPUT_COLUMNS = (
     *("review_id", "user_id", "item_id", "rating", "title", "text", "reviewed_at", "stayed_at"),
     *("companion", "name", "city", "categories", "is_open"),
@@ -56,6 +57,8 @@ class SparkSettings(Section):
     """Further Spark properties, which win over whyrec's own."""
     python: str | None = None
     """The executors' Python, with whyrec's dependencies. Default: the same path as this one."""
+    device: str = Field("auto", pattern=DEVICE)
+    """Where Spark's workers tag and score. `auto` takes a GPU that has 1 GB for each core."""
     wait_seconds: float = Field(600, gt=0)
     """Fail when a cluster has run no task this long after the start."""
 
@@ -138,8 +141,10 @@ class TrainSettings(Section):
     """The most passes over the training examples."""
     patience: int = Field(5, ge=1)
     """Stop after this many epochs without a better validation loss."""
-    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:[0-9]+)?)$")
+    device: str = Field("auto", pattern=DEVICE)
     """`auto` takes a GPU when there is one."""
+    capture: bool = False
+    """On a GPU, replay the steps of CAESAR and CAML as CUDA graphs. It is unmeasured."""
     features_per_context: int = Field(100, ge=1)
     """How many of a context's top-ranked features a model sees."""
 

@@ -18,8 +18,8 @@ from whyrec.jobs.recipe import model_config
 from whyrec.jobs.store import Store
 from whyrec.locks import lock
 from whyrec.models import zoo
+from whyrec.models.devices import choose_device
 from whyrec.models.evaluation import headlines
-from whyrec.models.trainer import choose_device
 from whyrec.settings import Settings
 from whyrec.tables import LEADERBOARD
 from whyrec.warehouse import Warehouse

@@ -129,7 +129,7 @@ class Study:
 
     def _fit(self, params: Params) -> Fitted:
         data = self._snapshot[0]
-        schedule = self.settings.train.model_dump(include={"seed", "epochs", "patience", "device"})
+        schedule = self.settings.train.model_dump(exclude={"features_per_context"})
         epochs: list[dict[str, float]] = []
         with _contained(), tqdm(desc=self.label, unit=" epochs", leave=False, disable=None) as bar:
 
