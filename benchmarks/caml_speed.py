@@ -1,25 +1,22 @@
 """Times CAML's training beside a literal transcription of its equations, at the same sizes.
 
-Usage: python benchmarks/caml_speed.py DATASET [EPOCHS], after `whyrec features` for today.
+Usage: python -m benchmarks.caml_speed DATASET [EPOCHS], after `whyrec features` for today.
 """
 
 import math
 import sys
 import time
-from pathlib import Path
 
 import torch
 from tabulate import tabulate
 
+from tests.literal_caml import FULL_SOFTMAX, LiteralCaml
 from whyrec.dates import today
 from whyrec.jobs.reading import read_snapshot
 from whyrec.models.base import Training
 from whyrec.models.caml import Caml, CamlConfig
 from whyrec.settings import load
 from whyrec.snapshot import Snapshot
-
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from literal_caml import FULL_SOFTMAX, LiteralCaml
 
 
 def train(kind, config, data, epochs):

@@ -1,6 +1,6 @@
 """Ingest, suites included, against Spark's bare read of the same JSON and write to Delta.
 
-python benchmarks/ingest.py [--reviews 1000000] [--rounds 3]
+python -m benchmarks.ingest [--reviews 1000000] [--rounds 3]
 """
 
 import argparse

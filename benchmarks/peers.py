@@ -1,6 +1,6 @@
 """RMSE and fit time of the factor models beside Surprise's and Cornac's, on one split.
 
-Usage: python benchmarks/peers.py [DATASET], after `whyrec features` for today. Without a dataset
+Usage: python -m benchmarks.peers [DATASET], after `whyrec features` for today. Without a dataset
 it generates a million long-tailed ratings. It needs the `peers` extra.
 """
 
@@ -10,18 +10,18 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 import cornac
-import numpy as np
 import pandas as pd
 import surprise
 import torch
 from tabulate import tabulate
 from threadpoolctl import threadpool_limits
 
+from benchmarks.synthetic import generated
 from whyrec.dates import today
 from whyrec.jobs.reading import read_snapshot
 from whyrec.models import zoo
 from whyrec.models.base import STARS, Training
-from whyrec.models.data import UNKNOWN, Catalog, Dataset, Examples, Ids, Ragged, Vocabulary
+from whyrec.models.data import UNKNOWN
 from whyrec.models.encoding import part
 from whyrec.models.metrics import rmse
 from whyrec.settings import load
@@ -132,34 +132,6 @@ ENTRIES = {  # 16 factors each, and for EFM 10 explicit and 14 latent: whyrec's 
             num_explicit_factors=10, num_latent_factors=14)),
     ],
 }  # fmt: skip
-
-
-def generated(size=1_000_000, users=50_000, items=15_000, features=1000, rank=8):
-    """Ratings from offsets, tastes and noise. Each review names three of its item's features."""
-    random = np.random.default_rng(0)
-
-    def long_tail(count, shape):
-        weights = 1 / (np.arange(count) + count / 200)
-        return 1 + random.choice(count, shape, p=weights / weights.sum())
-
-    pairs = np.unique(long_tail(users, 2 * size) * (items + 1) + long_tail(items, 2 * size))
-    user, item = np.divmod(random.permutation(pairs)[:size], items + 1)
-    p, q = (random.normal(0, 0.45, (count + 1, 1 + rank)) for count in (users, items))
-    taste = (p[user, 1:] * q[item, 1:]).sum(1)
-    stars = random.normal(3.6 + p[user, 0] + q[item, 0] + taste, 0.6).round().clip(*STARS)
-    named = long_tail(features, (items + 1, 10))[item[:, None], random.integers(10, size=(size, 3))]
-    user, item, stars, named = map(torch.tensor, (user, item, stars.astype(np.float32), named))
-
-    def said(where):
-        return Ragged(named.flatten(), 3 * torch.arange(size), 3 * where)
-
-    rows = Examples(
-        user, item, torch.zeros(size, 0, dtype=torch.long), stars, torch.zeros(size),
-        said(stars > 0), said(stars > 3), said(stars < 3), torch.zeros_like(user), said(stars < 0),
-    )  # fmt: skip
-    ids = (Ids(map(str, range(count))) for count in (users, items, features))
-    catalog, tenth = Catalog(*ids, {}, {}, {}, [], Vocabulary()), size // 10
-    return Dataset(catalog, rows[2 * tenth :], rows[tenth : 2 * tenth], rows[:0]), rows[:tenth]
 
 
 def stored(dataset):

@@ -1,6 +1,6 @@
 """Text metrics of sentences that need no model: the bar for one that writes them.
 
-Usage: python benchmarks/sentence_floors.py DATASET [SPLIT], after `whyrec features` for today.
+Usage: python -m benchmarks.sentence_floors DATASET [SPLIT], after `whyrec features` for today.
 Candidates are the training reviews' first sentences. The best one is chosen on validation.
 """
 

@@ -1,6 +1,6 @@
 """Checks every stored claim of a champion against `mentions`, and times its answers.
 
-Usage: python benchmarks/serving.py DATASET [MODEL], after `whyrec run`.
+Usage: python -m benchmarks.serving DATASET [MODEL], after `whyrec run`.
 """
 
 import subprocess

@@ -1,5 +1,6 @@
 """The extract stage: reads new and changed reviews into `mentions` and `documents`."""
 
+from functools import partial
 from math import ceil
 
 from pyspark.sql import DataFrame
@@ -55,7 +56,8 @@ def _read(store: Store, reviews: DataFrame, count: int) -> list[Checked]:
     cores = store.spark.sparkContext.defaultParallelism
     # One gzip file would otherwise be one task.
     spread = reviews.repartition(cores * ceil(count / (cores * REVIEWS_A_TASK)), "review_id")
-    read = materialise(spread.mapInArrow(read_batches, from_arrow_schema(READ)))
+    reader = partial(read_batches, device=store.settings.spark.device)
+    read = materialise(spread.mapInArrow(reader, from_arrow_schema(READ)))
     tokens = F.when(F.col("tokens") != "", F.split("tokens", " ")).otherwise(F.array())
     return [
         store.check(MENTIONS, _mention_rows(read), held=True),

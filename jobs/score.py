@@ -20,7 +20,9 @@ from whyrec.jobs.serving.requests import HISTORY
 from whyrec.jobs.serving.served import Served, last_profiling, last_scoring, serve, served_cutoff
 from whyrec.jobs.store import Store, materialise, spark_schema
 from whyrec.locks import lock
+from whyrec.models.devices import worker_device
 from whyrec.registry import Registry
+from whyrec.settings import Settings
 from whyrec.snapshot import code_digest
 
 CODE = [
@@ -67,19 +69,18 @@ def _score(store: Store, name: str, as_of: date) -> dict[str, Any]:
         quoted = with_evidence(profiles, current, mentions).withColumn("as_of", F.lit(as_of))
         store.check(tables.ITEM_PROFILES, quoted).replace(basis)
     served = serve(warehouse, model, name, champion.number, settings.score.exclude)
-    checked = store.check(
-        tables.RECOMMENDATIONS, recommendations(current, served, settings.score.k)
-    )
+    checked = store.check(tables.RECOMMENDATIONS, recommendations(current, served, settings))
     checked.replace(note, model=name)
     return {**outcome, "status": "scored", **_summary(checked.rows)}
 
 
-def recommendations(reviews: DataFrame, served: Served, k: int) -> DataFrame:
+def recommendations(reviews: DataFrame, served: Served, settings: Settings) -> DataFrame:
     """Each user's list, computed in blocks of users so that users x items is never held."""
-    context = reviews.sparkSession.sparkContext
+    context, k, device = reviews.sparkSession.sparkContext, settings.score.k, settings.spark.device
     shared, size = context.broadcast(served), ROWS_A_CALL // k
 
     def recommend(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        shared.value.recommender.model.to(worker_device(device))
         for batch in batches:
             for start in range(0, len(batch), size):
                 users, reviewed = batch.slice(start, size).columns

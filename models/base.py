@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -64,10 +65,13 @@ class Model(nn.Module, ABC):
     @abstractmethod
     def fit(self, data: Dataset, training: Training) -> None: ...
 
+    @property
+    def device(self) -> torch.device:
+        return next(chain(self.parameters(), self.buffers())).device
+
     def batches(self, queries: Queries) -> Iterator[Queries]:
         """Pieces small enough for the cache, on the model's device."""
-        device = next(iter(self.state_dict().values())).device
-        return queries.to(device).batches(INFERENCE_BATCH)
+        return queries.to(self.device).batches(INFERENCE_BATCH)
 
 
 class Rates(Model):

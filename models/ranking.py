@@ -66,7 +66,9 @@ class Ranker:
         if isinstance(self.model, Ranks):
             allowed = unseen.new_zeros(len(audience), len(self.model.catalog.items))
             allowed[:, self.queries.item] = unseen
-            return self.model.affinity(audience, allowed)[:, self.queries.item]
+            device = self.model.device
+            there = Audience(*(each.to(device) for each in vars(audience).values()))
+            return self.model.affinity(there, allowed.to(device))[:, self.queries.item].cpu()
         scores = self._prior.repeat(len(audience), 1)
         if isinstance(self.model, Rates):
             order = self._prior.argsort(descending=True, stable=True)

@@ -45,7 +45,7 @@ class Head(nn.Module):
 
     def lengths(self, states: Tensor, sentence: Tensor, first: Tensor, kind: Tensor) -> Tensor:
         """log P(length | start) for each start. A span never leaves its sentence."""
-        reach = first[:, None] + torch.arange(MAX_SPAN)
+        reach = first[:, None] + torch.arange(MAX_SPAN, device=first.device)
         last = reach.clamp(max=len(states) - 1)
         hidden = functional.embedding(last, self.as_last(states))
         hidden = hidden + self.as_first(states[first])[:, None] + self.length.index_select(0, kind)
@@ -81,7 +81,7 @@ class Head(nn.Module):
         logits = self.relation(self.mix(joint).relu())
         # A triplet is no likelier than its spans.
         prior = log_chance[features[row]] + log_chance[opinions[column]]
-        return pairs, logits + prior[:, None] * (torch.arange(4) != UNRELATED)
+        return pairs, logits + prior[:, None] * (torch.arange(4, device=prior.device) != UNRELATED)
 
     def forward(self, states: Tensor, sentence: Tensor, floor: float) -> tuple[Tensor, Tensor]:
         """Candidate pairs, and for each the probabilities of polarity -1, 0 and 1."""
@@ -121,7 +121,7 @@ class Encoder(nn.Module):
     def _context(self, states: Tensor, sentence: Tensor, passage: Tensor) -> Tensor:
         words = (sentence >= 0).nonzero()[:, 0]
         of_sentence = _means(states, words, sentence[words])
-        of_passage = _means(of_sentence, torch.arange(len(passage)), passage)
+        of_passage = _means(of_sentence, torch.arange(len(passage), device=passage.device), passage)
         context = self.context(torch.cat([of_sentence, of_passage[passage]], 1))
         return functional.embedding(sentence.clamp(min=0), context)
 

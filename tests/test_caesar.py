@@ -4,6 +4,7 @@ import planted
 import pyarrow as pa
 import pytest
 import torch
+from literal_caesar import LiteralCaesar
 
 from whyrec.models import zoo
 from whyrec.models.base import Training
@@ -64,6 +65,15 @@ def test_the_paper_preset_equals_a_literal_transcription():
     torch.testing.assert_close(
         losses["rating"], (torch.stack(ratings) - batch.rating).square().mean()
     )
+
+
+def test_the_benchmarks_baseline_is_the_same_model():
+    config = CaesarConfig(**CaesarConfig.PAPER)
+    model, baseline = Caesar(config, DATA.catalog), LiteralCaesar(config, DATA.catalog)
+    torch.nn.init.normal_(model.fusion.weight)
+    baseline.load_state_dict(model.state_dict())
+    for rows in (DATA.train[:2], DATA.train[:50]):  # fewer rows than contexts, and more
+        torch.testing.assert_close(baseline.losses(rows), model.losses(rows))
 
 
 def test_attention_learns_which_of_a_contexts_features_an_item_is_praised_for():

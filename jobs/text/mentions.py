@@ -13,6 +13,7 @@ from whyrec.jobs.text.english import is_english
 from whyrec.jobs.text.features import normalise
 from whyrec.jobs.text.sentences import sentences, words
 from whyrec.jobs.text.weights import SHIPPED, Weights, load
+from whyrec.models.devices import worker_device
 
 REVISION = 2  # Raise it when a change of code changes any mention or token.
 PASSAGE_WORDS = 300  # A longer text is read in parts, so that memory stays flat.
@@ -53,8 +54,9 @@ class _Triplet(NamedTuple):
 
 
 @cache
-def shipped() -> Weights:
-    return load(SHIPPED)
+def shipped(device: str = "cpu") -> Weights:
+    weights, place = load(SHIPPED), worker_device(device)
+    return weights._replace(vectors=weights.vectors.to(place), tagger=weights.tagger.to(place))
 
 
 @cache
@@ -98,8 +100,9 @@ def _batches(texts: Iterable[str]) -> Iterator[list[_Passage]]:
 def _tag(batch: list[_Passage], weights: Weights) -> dict[int, list[_Triplet]]:
     """The confident triplets of each sentence. Of two that overlap, the likelier stays."""
     entries, sentence, passage, votes = weights.lexicon.lay_out([part.sentences for part in batch])
-    vectors = functional.embedding_bag(entries, weights.vectors, mode="sum")
-    pairs, chances = weights.tagger(vectors, sentence, passage, SPAN_FLOOR)
+    there = [each.to(weights.vectors.device) for each in (entries, sentence, passage)]
+    vectors = functional.embedding_bag(there[0], weights.vectors, mode="sum")
+    pairs, chances = (each.cpu() for each in weights.tagger(vectors, *there[1:], SPAN_FLOOR))
     confidence, label = chances.max(1)
     order = confidence.argsort(descending=True, stable=True)
     is_wanted = (confidence > weights.threshold) & is_english(votes, passage)[sentence[pairs[:, 0]]]

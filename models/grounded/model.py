@@ -135,7 +135,9 @@ class Grounded(Ranks, Rates, NamesFeatures):
             self.interest_blend(signals) - self.config.rarity * self.interests.share[features].log()
         )
         weights = scores.softmax(1) * (features != UNKNOWN)
-        return torch.zeros(len(batch), len(self.catalog.features)).scatter(1, features, weights)
+        return weights.new_zeros(len(batch), len(self.catalog.features)).scatter(
+            1, features, weights
+        )
 
 
 def _folds(reviews: Reviews) -> Tensor:

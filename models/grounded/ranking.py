@@ -84,7 +84,7 @@ class RankingSignals(Counted):
     def _periods(self, owner: Tensor, day: Tensor, size: int, damping: float) -> Tensor:
         is_dated = ~day.isnan()
         cells = owner[is_dated] * PERIODS + torch.bucketize(day[is_dated], self.period_ends)
-        steps = torch.arange(PERIODS)
+        steps = torch.arange(PERIODS, device=day.device)
         blur = (-(steps[:, None] - steps).abs().float()).softmax(1)
         counts = total(cells, 1.0, size * PERIODS).view(size, PERIODS) @ blur
         return normalize(counts + damping / PERIODS, 1)
@@ -107,7 +107,7 @@ class RankingSignals(Counted):
         rows, row, item = len(audience), audience.row, audience.item
         written = total(row, 1.0, rows)[:, None]
         weight = _interest(audience.rating) / written[row, 0]
-        starts = torch.searchsorted(row, torch.arange(rows))
+        starts = torch.searchsorted(row, torch.arange(rows, device=row.device))
         crowd, text, label = (
             embedding_bag(item, table, starts, mode="sum", per_sample_weights=weight)
             for table in (self.crowd, self.text, self.label)
@@ -156,7 +156,7 @@ class RankingSignals(Counted):
         """How much more each item is chosen on this occasion, is liked on it, and reads like it."""
         occasions = self.contexts.occasions(context)
         if not occasions.any():
-            return (torch.zeros(best.shape),) * 3
+            return (self.text.new_zeros(best.shape),) * 3
         times, surprise = self.occasions(best[..., None], occasions[:, None])
         share = self.occasion_share[occasions][:, None]
         expected = self.standing[best, :1].expm1() * share

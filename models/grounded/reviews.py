@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, Self
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from whyrec.models.data import UNKNOWN, Audience, Catalog, Dataset, Examples, Queries, Ragged
 from whyrec.models.grounded.tallies import embed, merged, total
@@ -59,13 +59,16 @@ def _joined(first: Any, second: Any) -> Any:
     return Ragged(values, starts, torch.cat([first.lengths, second.lengths]))
 
 
-class Contexts:
+class Contexts(nn.Module):
     """Numbers the values of all categories in one range, in which UNKNOWN stays 0."""
 
     def __init__(self, catalog: Catalog) -> None:
+        super().__init__()
         sizes = torch.tensor([0, *(len(values.names) for values in catalog.contexts.values())])
-        self.offsets, self.size = sizes.cumsum(0)[:-1], int(sizes.sum()) + 1
-        self.is_destination = torch.tensor([c == "destination" for c in catalog.contexts]).bool()
+        is_destination = torch.tensor([c == "destination" for c in catalog.contexts]).bool()
+        self.size = int(sizes.sum()) + 1
+        self.offsets = nn.Buffer(sizes.cumsum(0)[:-1], persistent=False)
+        self.is_destination = nn.Buffer(is_destination, persistent=False)
 
     def numbers(self, context: Tensor) -> Tensor:
         return (context + self.offsets) * (context != UNKNOWN)

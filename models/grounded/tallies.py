@@ -49,7 +49,9 @@ def _key(left: Tensor, right: Tensor) -> Tensor:
 
 def total(group: Tensor, values: Tensor | float, size: int) -> Tensor:
     """The sum of each group's values, which may be rows."""
-    values = values if isinstance(values, Tensor) else torch.full(group.shape, values)
+    values = (
+        values if isinstance(values, Tensor) else torch.full_like(group, values, dtype=torch.float)
+    )
     return values.new_zeros(size, *values.shape[1:]).index_add_(0, group, values)
 
 
@@ -78,10 +80,10 @@ def strongest(
     order = values.argsort(descending=True, stable=True)
     order = order[row[order].argsort(stable=True)]
     row, column, values = row[order], column[order], values[order]
-    place = torch.arange(len(row)) - torch.searchsorted(row, row)
+    place = torch.arange(len(row), device=row.device) - torch.searchsorted(row, row)
     where = row[place < k], place[place < k]
-    columns = torch.zeros(rows, k, dtype=torch.int32).index_put_(where, column[place < k].int())
-    return columns, torch.zeros(rows, k).index_put_(where, values[place < k])
+    columns = row.new_zeros(rows, k, dtype=torch.int32).index_put_(where, column[place < k].int())
+    return columns, values.new_zeros(rows, k).index_put_(where, values[place < k])
 
 
 def embed(row: Tensor, column: Tensor, values: Tensor, rows: int, dim: int, power: int) -> Tensor:
