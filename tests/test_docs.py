@@ -4,7 +4,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from whyrec.cli import main
-from whyrec.models.zoo import MODELS
+from whyrec.models.zoo import MODELS, model_type
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text("utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
@@ -23,5 +23,5 @@ def test_links_lead_somewhere():
 
 def test_every_command_and_model_setting_is_documented():
     manual = "".join(PAGES.values())
-    settings = {field.name for model in MODELS.values() for field in fields(model.config_type)}
+    settings = {field.name for name in MODELS for field in fields(model_type(name).config_type)}
     assert [name for name in [*main.commands, *MODELS, *settings] if f"`{name}" not in manual] == []

@@ -62,6 +62,7 @@ def refusal(tmp_path):
 def test_a_busy_port_is_refused(refusal):
     with socket.create_server(("127.0.0.1", 0)) as busy:
         assert "Choose another with --port" in refusal("--port", str(busy.getsockname()[1]))
+    assert "airflow" not in sys.modules
 
 
 def test_a_workspace_without_datasets_is_refused(refusal, tmp_path):
@@ -75,7 +76,7 @@ def test_a_second_airflow_in_one_workspace_is_refused(refusal, tmp_path):
 
 
 def test_a_missing_airflow_is_named(refusal, monkeypatch):
-    monkeypatch.setattr(scheduling, "find_spec", lambda name: None)
+    monkeypatch.setattr(scheduling, "distributions", lambda name: [])
     assert "not installed" in refusal()
 
 

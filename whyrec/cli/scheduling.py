@@ -1,6 +1,6 @@
 """The command that starts a local Airflow."""
 
-from importlib.util import find_spec
+from importlib.metadata import distributions
 
 import click
 
@@ -12,8 +12,8 @@ from whyrec.settings import load, require_datasets, workspace
 @click.option("--port", type=click.IntRange(1, 65535), default=8080, help="Default: 8080.")
 def airflow(port: int) -> None:
     """Run each dataset's DAGs in a local Airflow, until Ctrl-C."""
-    # A folder named airflow, such as the workspace's, would pass for the package itself.
-    if not (find_spec("airflow") and find_spec("airflow.sdk")):
+    # Importing it would take over logging, and make a folder in the user's home.
+    if not any(distributions(name="apache-airflow-core")):
         raise WhyrecError('Airflow is not installed. In the checkout: pip install ".[airflow]"')
     for dataset in require_datasets(workspace()):
         try:
