@@ -1,17 +1,23 @@
 """What can be shown of the GPU path without a GPU. benchmarks/gpu.py checks the rest on one."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import planted
 import pytest
+import simulated
 import torch
 
+from whyrec.jobs.text import weights
+from whyrec.jobs.text.mentions import find_mentions
 from whyrec.models import devices, steps, zoo
 from whyrec.models.base import Training
 from whyrec.models.caml import CamlR
+from whyrec.models.encoding import part
+from whyrec.models.evaluation import Evaluator
 from whyrec.models.steps import Step
 
-DATA = planted.dataset(planted.examples())
+EXAMPLES = planted.examples(users=60)
+DATA = planted.dataset(EXAMPLES)
 SMALL = {"hidden": 16, "dim": 8, "head_words": 2}
 MODELS = [("caesar", {}), ("caml", SMALL), ("caml", SMALL | {"printed_concept_loss": True})]
 
@@ -74,3 +80,24 @@ def test_updating_rows_learns_as_well_and_resumes(monkeypatch, tmp_path):
     monkeypatch.setattr(steps, "LARGE_TABLE", 1)
     assert losses(8) == pytest.approx(dense, rel=0.25)
     assert losses(4, checkpoint=tmp_path) > losses(8, checkpoint=tmp_path) == losses(8)
+
+
+@pytest.mark.parametrize("name", zoo.MODELS)
+def test_a_model_gives_the_same_answers_on_another_device(name):
+    kind = zoo.model_type(name).config_type
+    config = kind(**{f.name: SMALL[f.name] for f in fields(kind) if f.name in SMALL})
+    model = zoo.fit(name, config, DATA, Training(epochs=1))
+    evaluator, rows = Evaluator.of(DATA, EXAMPLES), part(EXAMPLES, "test")[:9]
+    here = evaluator.outputs(model, rows, ["rouge_l", "ndcg"])
+    with simulated.Simulation():
+        assert evaluator.outputs(simulated.move(model), rows, ["rouge_l", "ndcg"]) == here
+
+
+def test_the_tagger_finds_the_same_on_another_device():
+    texts, own = ["The room and pool were spotless.", "Rude staff."], weights.load(weights.SHIPPED)
+    there = own._replace(vectors=simulated.moved(own.vectors), tagger=simulated.move(own.tagger))
+    here = find_mentions(texts)
+    with simulated.Simulation():
+        assert find_mentions(texts, there) == here
+        with pytest.raises(RuntimeError, match="mixes the devices"):
+            there.vectors[0] + own.vectors[0]
