@@ -108,9 +108,10 @@ def test_the_two_level_softmax_is_a_distribution():
     everything = torch.cat(probabilities)
 
     assert (len(everything), everything.sum().item()) == (13_000, pytest.approx(1))
-    for token in (0, 49, 50, 4_049, 4_050, 12_050, 12_999):
+    for token in (1, 49, 50, 4_049, 4_050, 12_050, 12_999):
         surprise = softmax.surprise(state, head, torch.tensor([token]))
         torch.testing.assert_close(surprise, -everything[token].log())
+    assert softmax.surprise(state, head, torch.tensor([0])) == 0  # padding
 
 
 @pytest.fixture

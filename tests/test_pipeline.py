@@ -222,7 +222,8 @@ def test_an_excluded_item_leaves_the_stored_lists_and_other_models_rows_stay(cop
     rows = copy.rows(tables.RECOMMENDATIONS, model=["lexrank"])
     assert len(rows) == len(before)
     assert barred not in {row["item_id"] for row in rows}
-    assert copy.rows(tables.RECOMMENDATIONS, model=["grounded"]) == before
+    kept = copy.rows(tables.RECOMMENDATIONS, model=["grounded"])
+    assert sorted(map(str, kept)) == sorted(map(str, before))
     quoted = {text for row in rows for text in re.findall("“(.*)”", row["explanation"])}
     assert set() < quoted <= {row["sentence"].strip() for row in copy.rows(tables.MENTIONS)}
 
@@ -269,7 +270,7 @@ def test_a_context_filters_or_explains_only_where_it_means_something(ran):
         ("ingest --dataset other", "Name the dumps"),
         ("sql select(1/0)", "zero"),
         ("sql copy(select(1))to'x.csv'", "Only a query"),
-        ("features --as-of 1990-01-01", "no training example before 1990-01-01"),
+        ("features --as-of 1990-01-01", "no training example before this cutoff"),
     ],
 )
 def test_a_mistake_gives_one_message(ran, arguments, message):

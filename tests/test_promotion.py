@@ -25,6 +25,7 @@ from whyrec.jobs.decisions import Decisions
 from whyrec.jobs.promote import promote
 from whyrec.jobs.rollback import roll_back
 from whyrec.jobs.train import train
+from whyrec.jobs.upkeep.copies import unregistered_holders
 from whyrec.jobs.upkeep.files import TableFiles
 from whyrec.models.checkpoint import Checkpoint
 from whyrec.registry import Registry
@@ -272,6 +273,9 @@ def test_training_that_is_killed_at_every_step_registers_one_version(home, monke
     predictions = home.warehouse.read(tables.PREDICTIONS, model=["caesar"])
     assert len(predictions) == EXAMPLES["split"].to_pylist().count("test")
     assert list(home.home.glob("checkpoints/test/caesar/*")) == [recent]
+    (orphan,) = unregistered_holders(home.registry, "u1")  # logged just before the last kill
+    assert orphan != version.source
+    assert unregistered_holders(home.registry, "nobody") == []
 
 
 def test_two_trainings_at_once_register_one_version(home):

@@ -188,10 +188,6 @@ def test_a_forgotten_user_is_in_no_file_and_what_remains_elsewhere_is_listed(cro
     assert "\n  bias version 2\n" in call(USER).stdout
     assert list(map(warehouse.version, tables.TABLES.values())) == before
 
-    Registry(settings).client.delete_model_version(f"{settings.dataset}-bias", "2")
-    again = json.loads(call(USER, "--json").stdout)
-    assert (again["versions"], again["unregistered_models"]) == ([], [trained.source])
-
 
 @pytest.mark.slow
 def test_an_erasure_that_is_cut_short_at_every_commit_still_ends(crowded, monkeypatch):

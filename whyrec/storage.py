@@ -88,7 +88,7 @@ def require_bucket(s3: S3, root: str) -> None:
         files.get_file_info_selector(FileSelector(""))
     except Exception as error:  # delta-rs has no one class for the store's errors
         where = s3.endpoint or f"AWS in {s3.region}"
-        is_refusal = re.search(r"status code: [34](?!29)", str(error))
+        is_refusal = re.search(r"NoSuchBucket|status code: [34](?!29)", str(error))
         kind = WhyrecError if is_refusal else TemporaryError
         raise kind(f"Cannot open {root} at {where}: {_explain(str(error))}") from None
 

@@ -1,6 +1,7 @@
 """Logs a model to the active MLflow run, with all that it needs to answer by itself."""
 
 import json
+import warnings
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,6 +20,9 @@ from whyrec.settings import Settings
 from whyrec.snapshot import Snapshot
 from whyrec.tables import EXAMPLES, PROFILE, REVIEWS, SNAPSHOT_PROFILES, Table
 from whyrec.warehouse import Warehouse
+
+# With an example, MLflow would load each version again to try it.
+warnings.filterwarnings("ignore", ".*An input example was not provided")
 
 
 def log_model(settings: Settings, name: str, model: Model, snapshot: Snapshot) -> ModelInfo:
