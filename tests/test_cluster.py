@@ -26,7 +26,7 @@ storage.endpoint = "{endpoint}"
 spark.master = "{master}"
 spark.python = "{python}"
 [spark.conf]
-"spark.driver.extraJavaOptions" = "{java}"
+"spark.driver.extraJavaOptions" = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
 "spark.executor.extraJavaOptions" = "{java}"
 "spark.sql.codegen.wholeStage" = "false"
 "spark.sql.shuffle.partitions" = "3"
