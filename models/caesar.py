@@ -45,6 +45,11 @@ class CaesarConfig(ResidualConfig):
         "user_dropout": 0.0,
         "distinctive_only": False,
     }
+    SPACE: ClassVar[dict[str, Any]] = {
+        "learning_rate": (1e-3, 3e-2),
+        "dim": [8, 16, 32],
+        "rating_weight": (0.03, 1.0),
+    }
 
 
 class Attended(NamedTuple):

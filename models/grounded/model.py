@@ -31,7 +31,7 @@ class GroundedConfig(Config):
     hidden: int = 16
     steps: int = 300
     learning_rate: float = 0.02
-    rarity: float = 0.1
+    rarity: float = 0.2
     """How far features that few items have come before those that all have."""
 
     SPACE: ClassVar[dict[str, Any]] = {"dim": [32, 64, 128], "learning_rate": (5e-3, 5e-2)}
