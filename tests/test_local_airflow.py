@@ -209,8 +209,9 @@ def test_a_backfill_trains_each_day_and_promotes_nothing(story, home):
     for _, tasks in story["backfill"]:
         assert tasks["model.train", 0]["pool"] == "gpu"
         assert tasks["model.promote", 0]["state"] == tasks["model.score", 0]["state"] == "skipped"
-    for day in (2, 3, 4):
-        assert registry.latest("popular", Snapshot.require(settings, date(2024, 6, day)).name)
+    days = {Snapshot.require(settings, date(2024, 6, day)).content for day in (2, 3, 4)}
+    trained = [version.snapshot.content for version in registry.versions("popular")]
+    assert sorted(trained) == sorted(days)
     assert registry.champion("popular") is None
 
 
