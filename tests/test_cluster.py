@@ -1,6 +1,7 @@
 """The whole pipeline on a Spark master with two workers, with S3 and MLflow as servers."""
 
 import json
+import re
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -32,6 +33,12 @@ spark.python = "{python}"
 "spark.sql.shuffle.partitions" = "3"
 [datasets.hotels]
 """
+FRACTION = re.compile(r"-?\d+(?:\.\d+(?:e-\d+)?|e-\d+)")
+"""Their last digits depend on how many rows and threads share a product of matrices."""
+
+
+def fractions(text):
+    return list(map(float, FRACTION.findall(text)))
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +78,9 @@ def test_a_cluster_makes_the_tables_of_one_machine(cluster, spark, tmp_path, mon
     there, here = (Warehouse.of(load(home=home)) for home in (cluster.home, tmp_path))
     assert len(there.read(tables.RECOMMENDATIONS)) == 60 * 10
     for table in tables.TABLES.values():
-        assert lasting_rows(there, table) == lasting_rows(here, table), table.name
+        ours, theirs = ("\n".join(lasting_rows(each, table)) for each in (here, there))
+        assert FRACTION.sub("", theirs) == FRACTION.sub("", ours), table.name
+        assert fractions(theirs) == pytest.approx(fractions(ours), abs=1e-3), table.name
     assert Registry(load(home=cluster.home)).champion("grounded").number == 1
     assert not (cluster.home / "warehouse").exists()
     workers = {log.parts[-4] for log in cluster.folder.glob("spark/*/app-*/*/stderr")}
