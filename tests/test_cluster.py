@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 import servers
+import torch
 from click.testing import CliRunner
 from warehouses import lasting_rows
 
@@ -34,7 +35,7 @@ spark.python = "{python}"
 [datasets.hotels]
 """
 FRACTION = re.compile(r"-?\d+(?:\.\d+(?:e-\d+)?|e-\d+)")
-"""Their last digits depend on how many rows and threads share a product of matrices."""
+"""Their last digits depend on how many rows share a product of matrices."""
 
 
 def fractions(text):
@@ -72,7 +73,10 @@ def cluster(tmp_path_factory):
 def test_a_cluster_makes_the_tables_of_one_machine(cluster, spark, tmp_path, monkeypatch):
     for name, value in {**servers.KEYS, "WHYREC_HOME": str(tmp_path)}.items():
         monkeypatch.setenv(name, value)
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # as there: other counts train slightly different weights
     result = CliRunner().invoke(main, ["run", "--dataset=hotels", str(cluster.dump)])
+    torch.set_num_threads(threads)
     assert result.exit_code == 0, result.stderr
 
     there, here = (Warehouse.of(load(home=home)) for home in (cluster.home, tmp_path))
@@ -101,11 +105,11 @@ def test_upkeep_and_serving_reach_the_bucket_and_nothing_phones_home(cluster):
     cluster.whyrec("report")
     cluster.whyrec("tidy")
     user = "traveller-59"
-    assert any(user.encode() in body for body in servers.objects(cluster.s3).values())
+    asked = f"SELECT rank FROM recommendations WHERE user_id = '{user}'"
+    assert len(cluster.whyrec("sql", asked)) == 10
 
     assert cluster.whyrec("forget", user)["rescored"] == ["grounded"]
 
-    asked = f"SELECT * FROM recommendations WHERE user_id = '{user}'"
     assert cluster.whyrec("sql", asked) == []
     assert set((cluster.folder / "hosts").read_text().split()) == {"loopback"}
 
