@@ -49,9 +49,9 @@ class Contest:
         rows.add_modalities(sentiment=sentiment)
         return rows
 
-    def fit_whyrec(self, name, **settings):
+    def fit_whyrec(self, name, epochs=Training.epochs, **settings):
         config = zoo.model_type(name).config_type(**settings)
-        return zoo.fit(name, config, self.data, Training(device="cpu")).ratings
+        return zoo.fit(name, config, self.data, Training(epochs=epochs, device="cpu")).ratings
 
     def fit_surprise(self, name, **settings):
         model = getattr(surprise, name)(**settings, random_state=0).fit(self.surprise_set)
@@ -79,6 +79,14 @@ class Contest:
             trials.append((error(predict, self.data.validation), predict, seconds, settings))
         _, predict, seconds, settings = min(trials, key=lambda trial: trial[0])
         return error(predict, self.test), seconds, settings
+
+    def seconds_to_match(self, name, settings, goal):
+        """Of our shortest fit whose test RMSE is as low as a peer's."""
+        for epochs in range(1, 10):
+            found, seconds, _ = self.run("whyrec", name, [settings | {"epochs": epochs}])
+            if found <= goal:
+                return seconds
+        return float("nan")
 
 
 def columns(rows):
@@ -112,6 +120,8 @@ def grid(names, values, **fixed):
     return [fixed | dict.fromkeys(names.split(), value) for value in values]
 
 
+HEADERS = ["RMSE", "CPU s", "our RMSE / its", "its time / ours", "at its RMSE", "settings"]
+FORMATS = ("", ".4f", ".3f", ".3f", ".1f", ".1f")
 OURS = grid("penalty", [5.0, 2.5, 10.0, 20.0])
 SGD = [0.05, 0.02, 0.15, 0.4]
 ENTRIES = {  # 16 factors each, and for EFM 10 explicit and 14 latent: whyrec's defaults
@@ -150,14 +160,14 @@ def main():
     threadpool_limits(1)
     contest = Contest(*(stored(options.dataset) if options.dataset else generated()))
     for model in options.model or ENTRIES:
-        ours, our_seconds, settings = contest.run("whyrec", model, OURS[: options.trials])
-        table = [("whyrec", ours, our_seconds, None, None, settings)]
+        ours, our_seconds, own = contest.run("whyrec", model, OURS[: options.trials])
+        table = [("whyrec", ours, our_seconds, None, None, None, own)]
         for library, name, choices in ENTRIES[model]:
             theirs, seconds, settings = contest.run(library, name, choices[: options.trials])
-            ratios = ours / theirs, seconds / our_seconds
+            matched = contest.seconds_to_match(model, own, theirs)
+            ratios = ours / theirs, seconds / our_seconds, seconds / matched
             table.append((f"{library} {name}", theirs, seconds, *ratios, settings))
-        headers = [model, "RMSE", "CPU seconds", "our RMSE / its", "its time / ours", "settings"]
-        print(tabulate(table, headers, floatfmt=("", ".4f", ".3f", ".3f", ".1f")), "\n", flush=True)
+        print(tabulate(table, [model, *HEADERS], floatfmt=FORMATS), "\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -56,7 +56,8 @@ SELECT
 
 
 def audit(warehouse, model):
-    database = duckdb.connect(config={"TimeZone": "UTC"})
+    database = duckdb.connect()
+    database.execute("SET TimeZone = 'UTC'")
     database.register("recommendations", warehouse.read(tables.RECOMMENDATIONS, model=[model]))
     for table in (tables.REVIEWS, tables.MENTIONS):
         database.register(table.name, warehouse.read(table))

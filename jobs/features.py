@@ -25,6 +25,7 @@ from whyrec.tables import Table
 from whyrec.warehouse import Warehouse
 
 INPUTS = (tables.REVIEWS, tables.ITEMS, tables.DOCUMENTS, tables.MENTIONS)
+BROADCAST_IDS = 2_000_000
 _MODULES = ("examples", "features", "names", "profiles", "token_ids", "vocabulary", "weights")
 CODE = ["models/generic.py", *(f"jobs/{name}.py" for name in _MODULES)]
 
@@ -97,11 +98,11 @@ def _build(
     names = materialise(name_features(reviews.where(is_evidence), items, mentions))
     reviews = materialise(with_features(reviews, review_features(mentions, names)))
     evidence = reviews.where(is_evidence)
-    seen, opinions = (rows.join(evidence, "review_id", "semi") for rows in (documents, mentions))
+    seen, opinions = (_of(evidence, rows) for rows in (documents, mentions))
     mined = vocabulary(seen, opinions, settings.vocabulary)
     tokens = check(tables.VOCABULARY, numbered(mined, opinions))
 
-    encoded = materialise(token_ids(documents.join(reviews, "review_id", "semi"), tokens.rows))
+    encoded = materialise(token_ids(_of(reviews, documents), tokens.rows))
     reference = F.when(~_is_train(), F.col("reference"))
     rows = reviews.join(encoded, "review_id").withColumn("reference", reference)
     return [
@@ -111,6 +112,12 @@ def _build(
         check(tables.SNAPSHOT_PROFILES, item_profiles(current, items, mentions)),
         tokens,
     ]
+
+
+def _of(reviews: DataFrame, rows: DataFrame) -> DataFrame:
+    """Text is costly to shuffle, so the ids go to it while they fit in each task's memory."""
+    ids = reviews.select("review_id")
+    return rows.join(F.broadcast(ids) if ids.count() <= BROADCAST_IDS else ids, "review_id", "semi")
 
 
 def _with_splits(reviews: DataFrame, settings: Settings) -> DataFrame:
