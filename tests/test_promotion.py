@@ -25,7 +25,7 @@ from whyrec.jobs.decisions import Decisions
 from whyrec.jobs.promote import promote
 from whyrec.jobs.rollback import roll_back
 from whyrec.jobs.train import train
-from whyrec.jobs.upkeep.copies import unregistered_holders
+from whyrec.jobs.upkeep.copies import holders, unregistered_holders
 from whyrec.jobs.upkeep.files import TableFiles
 from whyrec.models.checkpoint import Checkpoint
 from whyrec.registry import Registry
@@ -275,7 +275,8 @@ def test_training_that_is_killed_at_every_step_registers_one_version(home, monke
     assert list(home.home.glob("checkpoints/test/caesar/*")) == [recent]
     (orphan,) = unregistered_holders(home.registry, "u1")  # logged just before the last kill
     assert orphan != version.source
-    assert unregistered_holders(home.registry, "nobody") == []
+    assert unregistered_holders(home.registry, "nobody") == holders(home.registry, "nobody") == []
+    assert len(holders(home.registry, "u1")) == 4
 
 
 def test_two_trainings_at_once_register_one_version(home):

@@ -10,6 +10,7 @@ import mlflow
 import pyarrow.parquet as pq
 from mlflow.entities import ViewType
 from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from whyrec.jobs.serving.pyfunc import REVIEWS
 from whyrec.jobs.train import SAMPLES_FILE
@@ -31,9 +32,10 @@ def unregistered_holders(registry: Registry, user: str) -> list[str]:
 def holds(model: str, user: str) -> bool | None:
     """Whether the user is among a logged model's reviews; None if those cannot be read."""
     with TemporaryDirectory() as scratch:
-        uri = f"{model}/data/model/{REVIEWS}"
         try:
-            path = mlflow.artifacts.download_artifacts(uri, dst_path=scratch)
+            # A path joined to a logged model's URI would be read as a registered model's version.
+            files = get_artifact_repository(model)
+            path = files.download_artifacts(f"data/model/{REVIEWS}", scratch)
         except (MlflowException, OSError) as error:
             log.warning("Cannot read %s: %s", model, error)
             return None
