@@ -24,9 +24,8 @@ class Ridge(Counted):
         def solve(penalty: float) -> tuple[float, Tensor]:
             inverse = torch.linalg.inv(gram + penalty * torch.eye(len(gram)))
             freedom = 1 - (inverse * gram).sum() / max(len(x), 1)
-            return float(
-                (x @ (inverse @ moments) - y).square().sum() / freedom**2
-            ), inverse @ moments
+            weights = inverse @ moments
+            return float((x @ weights - y).square().sum() / freedom**2), weights
 
         weights = min(map(solve, PENALTIES), key=lambda found: found[0])[1].float() / spread
         self.keep(weights=weights, offset=targets.mean().nan_to_num() - centre @ weights)
@@ -49,7 +48,7 @@ class Listwise(nn.Module):
         self.output = nn.Parameter(torch.zeros(hidden))
 
     def learn(
-        self, signals: Tensor, chosen: Tensor, is_real: Tensor, steps: int, rate: float
+        self, signals: Tensor, chosen: Tensor, is_real: Tensor, *, steps: int, rate: float
     ) -> None:
         """`signals` is (lists, candidates, signals); the others mark some of the candidates."""
         lists = (chosen & is_real).any(1).nonzero()[:, 0]

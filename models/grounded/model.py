@@ -45,14 +45,9 @@ class Grounded(Ranks, Rates, NamesFeatures):
 
     def __init__(self, config: GroundedConfig, catalog: Catalog) -> None:
         super().__init__(config, catalog)
-        self.ranking, self.ranking_blend = (
-            RankingSignals(catalog),
-            Listwise(RankingSignals.COUNT, config.hidden),
-        )
-        self.interests, self.interest_blend = (
-            InterestSignals(catalog),
-            Listwise(InterestSignals.COUNT, config.hidden),
-        )
+        self.ranking, self.interests = RankingSignals(catalog), InterestSignals(catalog)
+        self.ranking_blend = Listwise(RankingSignals.COUNT, config.hidden)
+        self.interest_blend = Listwise(InterestSignals.COUNT, config.hidden)
         self.rating, self.rating_blend = RatingSignals(catalog), Ridge()
 
     def fit(self, data: Dataset, training: Training) -> None:
@@ -63,11 +58,9 @@ class Grounded(Ranks, Rates, NamesFeatures):
             [*map(torch.cat, zip(*each, strict=True))] for each in lessons
         )
         self.rating_blend.learn(*ratings)
-        for blend, (signals, chosen, is_real) in {
-            self.ranking_blend: rankings,
-            self.interest_blend: interests,
-        }.items():
-            blend.learn(signals, chosen, is_real, self.config.steps, self.config.learning_rate)
+        steps, rate = self.config.steps, self.config.learning_rate
+        self.ranking_blend.learn(*rankings, steps=steps, rate=rate)
+        self.interest_blend.learn(*interests, steps=steps, rate=rate)
         self._count(reviews, data)
 
     def _count(self, reviews: Reviews, data: Dataset) -> None:

@@ -64,9 +64,8 @@ class RankingSignals(Counted):
         earlier = torch.cat([torch.arange(len(reviews))[:-gap] for gap in range(1, WINDOW + 1)])
         is_pair = reviews.user[later] == reviews.user[earlier]
         later, earlier = later[is_pair], earlier[is_pair]
-        weight = 0.25 + 1 / (
-            1 + (reviews.day[later] - reviews.day[earlier]).nan_to_num().abs() / 30
-        )
+        months = (reviews.day[later] - reviews.day[earlier]).nan_to_num().abs() / 30
+        weight = 0.25 + 1 / (1 + months)
         a, b = reviews.item[later], reviews.item[earlier]
         a, b, weight = merged(torch.cat([a, b]), torch.cat([b, a]), weight.repeat(2))
         size = (total(reviews.item, 1.0, self.items) + 3).sqrt()

@@ -21,11 +21,8 @@ class RatingSignals(Counted):
 
     def __init__(self, catalog: Catalog) -> None:
         super().__init__()
-        self.users, self.items, self.contexts = (
-            len(catalog.users),
-            len(catalog.items),
-            Contexts(catalog),
-        )
+        self.users, self.items = len(catalog.users), len(catalog.items)
+        self.contexts = Contexts(catalog)
         self.sittings, self.user_occasions, self.item_occasions = Sums(), Sums(), Sums()
 
     def count(self, reviews: Reviews, vectors: ItemVectors) -> None:
@@ -53,20 +50,9 @@ class RatingSignals(Counted):
         user_day, item_day = mean(user, day, users, 1), mean(item, day, items, 1)
         drift = mean(item, error * (day - item_day[item]), items, 20)
         expected = [self._expected(item, stars - user_offsets[user, 0], each) for each in vectors]
-        user_rows = [
-            user_offsets,
-            user_steady,
-            total(user, 1.0, users).log1p(),
-            user_spread,
-            user_day,
-        ]
-        item_rows = [
-            item_offsets,
-            item_steady,
-            total(item, 1.0, items).log1p(),
-            item_spread,
-            item_day,
-        ]
+        user_size, item_size = total(user, 1.0, users).log1p(), total(item, 1.0, items).log1p()
+        user_rows = [user_offsets, user_steady, user_size, user_spread, user_day]
+        item_rows = [item_offsets, item_steady, item_size, item_spread, item_day]
         self.keep(
             average=reviews.rating.mean(),
             user=_no_stranger(torch.column_stack(user_rows)),

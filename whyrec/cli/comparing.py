@@ -30,10 +30,10 @@ SHORTHANDS = {
 @click.option("--trials", type=int, help="Settings to try for each model on each split.")
 @click.option("--k-core", type=int, help="Keep only users and items with this many reviews.")
 @click.option("--by-time", "split", flag_value="time", help="Hold out the latest reviews.")
-@click.option("--dataset", metavar="NAME", help="Needed where there are several.")
-@click.option("--as-of", type=click.DateTime(["%Y-%m-%d"]), help="The cutoff. Default: today.")
-@click.option("--preset", type=click.Choice(["paper"]), help="A paper's own settings.")
-@click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Any setting.")
+@options.dataset
+@options.as_of
+@options.preset
+@options.overrides
 @options.as_json
 def compare(
     models: tuple[str, ...],

@@ -12,17 +12,18 @@ from whyrec.dates import today
 from whyrec.settings import Settings, load
 
 Command = Callable[..., None]
+DAY = click.DateTime(["%Y-%m-%d"])
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 paths = click.argument("paths", nargs=-1, metavar="[PATH]...")
-_SHARED = [
-    click.option("--dataset", metavar="NAME", help="Needed where there are several."),
-    click.option("--model", metavar="NAME", help="Default: the dataset's first."),
-    click.option("--as-of", type=click.DateTime(["%Y-%m-%d"]), help="The cutoff. Default: today."),
-    click.option("--preset", type=click.Choice(["paper"]), help="A paper's own settings."),
-    click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Any setting."),
-    as_json,
-]
+dataset = click.option("--dataset", metavar="NAME", help="Needed where there are several.")
+as_of = click.option("--as-of", type=DAY, help="The cutoff. Default: today.")
+preset = click.option("--preset", type=click.Choice(["paper"]), help="A paper's own settings.")
+overrides = click.option(
+    "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Any setting."
+)
+_model = click.option("--model", metavar="NAME", help="Default: the dataset's first.")
+_SHARED = [dataset, _model, as_of, preset, overrides, as_json]
 
 
 @dataclass(frozen=True)
