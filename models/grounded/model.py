@@ -124,13 +124,10 @@ class Grounded(Ranks, Rates, NamesFeatures):
 
     def weigh_features(self, batch: Queries) -> Tensor:
         features, signals = self.interests(batch)
-        scores = (
-            self.interest_blend(signals) - self.config.rarity * self.interests.share[features].log()
-        )
-        weights = scores.softmax(1) * (features != UNKNOWN)
-        return weights.new_zeros(len(batch), len(self.catalog.features)).scatter(
-            1, features, weights
-        )
+        commonness = self.interests.share[features].log()
+        scores = self.interest_blend(signals) - self.config.rarity * commonness
+        blank = torch.zeros(len(batch), len(self.catalog.features), device=self.device)
+        return blank.scatter(1, features, scores.softmax(1) * (features != UNKNOWN))
 
 
 def _folds(reviews: Reviews) -> Tensor:
