@@ -17,6 +17,7 @@ from whyrec import sample, tables
 from whyrec.cli import main
 from whyrec.errors import WhyrecError
 from whyrec.jobs.cluster import reach_master
+from whyrec.jobs.jars import HADOOP_AWS
 from whyrec.registry import Registry
 from whyrec.settings import load
 from whyrec.warehouse import Warehouse
@@ -63,6 +64,7 @@ def cluster(tmp_path_factory):
             "master": running.enter_context(servers.spark_cluster(folder / "spark", environment)),
             "python": servers.python_without(folder / "python", "whyrec"),
         }
+        HADOOP_AWS.jars()  # fetched now, since the bare environment may not reach Maven
         fixed = {"bucket": servers.BUCKET, "endpoint": s3.endpoint, "java": servers.QUICK_JAVA}
         (home / "whyrec.toml").write_text(SETTINGS.format(**places, **fixed))
         whyrec("run", dump)
