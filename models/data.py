@@ -37,7 +37,9 @@ class Ids:
         return len(self.names) + 1
 
     def encode(self, names: Names) -> Tensor:
-        if isinstance(names, Sequence):  # a few: Arrow would hash every known name for them
+        if not isinstance(names, Sequence) and len(names) < len(self) // 10:
+            names = names.to_pylist()  # Arrow would hash every known name for these few
+        if isinstance(names, Sequence):
             return torch.tensor([self._numbers.get(name, UNKNOWN) for name in names]).long()
         found = pc.index_in(names, self._known).fill_null(-1)
         return torch.from_numpy(np.asarray(found, np.int64) + 1)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor
 
 from whyrec.models.base import Model, Ranks, Rates
 from whyrec.models.data import UNKNOWN, Audience, Ids, Queries, days, stars
+from whyrec.models.selection import rank_within, top
 
 SHORTLIST = 50
 """A model that only rates re-ranks this many of the items that it would give a new user."""
@@ -46,39 +48,56 @@ class Ranker:
         known = torch.ones(len(users), dtype=torch.bool) if known is None else known
         user = catalog.users.encode(users) * known
         row, order = (Ids(users).encode(history["user_id"]) - 1).sort(stable=True)
-        place = self.places.encode(_few(history["item_id"]))[order] - 1
-        item = catalog.items.encode(_few(history["item_id"]))[order]
+        place = self.places.encode(history["item_id"])[order] - 1
+        item = catalog.items.encode(history["item_id"])[order]
         rating, day = stars(history)[order], days(history)[order]
         size = max(BLOCK_CELLS // len(catalog.items), 1)
         for start in range(0, len(users), size):
             block = slice(start, min(start + size, len(users)))
             own = torch.arange(*torch.searchsorted(row, torch.tensor([start, block.stop])).tolist())
-            unseen = torch.ones(block.stop - start, len(self.queries), dtype=torch.bool)
             offered, told = own[place[own] >= 0], own[(item[own] != UNKNOWN) & known[row[own]]]
-            unseen[row[offered] - start, place[offered]] = False
-            context = self.context.expand(len(unseen), -1)
+            context = self.context.expand(block.stop - start, -1)
             past = (row[told] - start, item[told], rating[told], day[told])
-            scores = self._scores(Audience(user[block], context, *past), unseen)
-            yield block, scores.masked_fill(~unseen, -torch.inf)
+            audience = Audience(user[block], context, *past)
+            yield block, self._scores(audience, row[offered] - start, place[offered])
 
     @torch.inference_mode()
-    def _scores(self, audience: Audience, unseen: Tensor) -> Tensor:
+    def _scores(self, audience: Audience, row: Tensor, place: Tensor) -> Tensor:
+        """`row` and `place` are the cells that have been reviewed."""
         if isinstance(self.model, Ranks):
-            allowed = unseen.new_zeros(len(audience), len(self.model.catalog.items))
-            allowed[:, self.queries.item] = unseen
-            device = self.model.device
-            there = Audience(*(each.to(device) for each in vars(audience).values()))
-            return self.model.affinity(there, allowed.to(device))[:, self.queries.item].cpu()
-        scores = self._prior.repeat(len(audience), 1)
-        if isinstance(self.model, Rates):
-            order = self._prior.argsort(descending=True, stable=True)
-            reach = order[: self.shortlist + int((~unseen).sum(1).max())]
-            free = unseen[:, reach]
-            row, column = (free & (free.cumsum(1) <= self.shortlist)).nonzero(as_tuple=True)
-            rated = self.model.scores(replace(self.queries[reach[column]], user=audience.user[row]))
-            scores -= 100  # the rest follow the shortlist, in a new user's order
-            scores[row, reach[column]] = rated
+            scores = self._ranked(self.model, audience, row, place)
+        elif isinstance(self.model, Rates):
+            scores = self._shortlisted(self.model, audience, row, place)
+        else:
+            scores = self._prior.repeat(len(audience), 1)
+        scores[row, place] = -torch.inf
         return scores
+
+    def _ranked(self, model: Ranks, audience: Audience, row: Tensor, place: Tensor) -> Tensor:
+        allowed = self._is_offered.repeat(len(audience), 1)
+        allowed[row, self.queries.item[place]] = False
+        allowed[:, UNKNOWN] = True  # it stands for every item that is newer than the model
+        there = Audience(*(each.to(model.device) for each in vars(audience).values()))
+        scores = model.affinity(there, allowed.to(model.device))
+        return scores.index_select(1, self.queries.item.to(model.device)).cpu()
+
+    def _shortlisted(self, model: Rates, audience: Audience, row: Tensor, place: Tensor) -> Tensor:
+        scores = (self._prior - 100).repeat(len(audience), 1)  # the rest keep a new user's order
+        scores[row, place] = -torch.inf
+        reach = self._order[: self.shortlist + int(row.bincount(minlength=1).max())]
+        free = scores[:, reach].isfinite()
+        row, column = (free & (free.cumsum(1) <= self.shortlist)).nonzero(as_tuple=True)
+        asked = replace(self.queries[reach[column]], user=audience.user[row])
+        scores[row, reach[column]] = model.scores(asked)
+        return scores
+
+    @cached_property
+    def _is_offered(self) -> Tensor:
+        return self.queries.item.bincount(minlength=len(self.model.catalog.items)) > 0
+
+    @cached_property
+    def _order(self) -> Tensor:
+        return self._prior.argsort(descending=True, stable=True)
 
     @cached_property
     def _prior(self) -> Tensor:
@@ -90,12 +109,11 @@ class Ranker:
 
 def best(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """The rows and places of each row's top k finite scores, in order. Earlier places win ties."""
-    top, places = scores.topk(min(k + 1, scores.shape[1]))
-    # topk breaks ties as it likes, so the few rows that have any are sorted whole.
-    tied = ((top[:, 1:] == top[:, :-1]) & top[:, 1:].isfinite()).any(1)
-    places[tied] = scores[tied].argsort(dim=1, descending=True, stable=True)[:, : k + 1]
-    row, rank = top[:, :k].isfinite().nonzero(as_tuple=True)
-    return row, places[row, rank]
+    least = top(scores, k)[0][:, -1:].clamp(min=torch.finfo(scores.dtype).min)
+    cells = torch.from_numpy(np.flatnonzero(scores.numpy() >= least.numpy()))
+    row, place = cells // scores.shape[1], cells % scores.shape[1]
+    order, rank = rank_within(row, scores[row, place])
+    return row[order[rank < k]], place[order[rank < k]]
 
 
 def _queries(model: Model, items: pa.Table, context: Mapping[str, str]) -> Queries:
@@ -106,8 +124,3 @@ def _queries(model: Model, items: pa.Table, context: Mapping[str, str]) -> Queri
         contexts[:, column] = destinations.encode(pc.cast(items["destination"], pa.string()))
     item = catalog.items.encode(items["item_id"])
     return Queries(torch.full_like(item, UNKNOWN), item, contexts)
-
-
-def _few(names: pa.ChunkedArray) -> pa.ChunkedArray | list[str]:
-    """`Ids` looks a list up name by name, which is quicker for one user's reviews."""
-    return names.to_pylist() if len(names) < 1000 else names

@@ -53,12 +53,14 @@ class Recommender:
         items, ranker = self._offer(context, k)
         likes = [{"user_id": u, "item_id": item, "rating": 5.0} for u in users for item in liked]
         history = latest(pa.concat_tables([history, pa.Table.from_pylist(likes, HISTORY)]))
-        known = self._is_known(users, history, 1 if liked else MIN_HISTORY)
+        user = self.model.catalog.users.encode(users)
+        known = self._usable_reviews(users, history) >= (1 if liked else MIN_HISTORY)
+        if not isinstance(self.model, Ranks):  # it knows only those whom it was trained on
+            known &= user != UNKNOWN
         owner, place, score = _top(ranker, users, history, known, k)
 
-        user = self.model.catalog.users.encode(users) * known
-        listed = items.take(place.numpy())
-        rows = self._answers(listed, replace(ranker.queries[place], user=user[owner]), context)
+        queries = replace(ranker.queries[place], user=(user * known)[owner])
+        rows = self._answers(items.take(place.numpy()), queries, context)
         note = pc.if_else(known[owner].numpy(), "", f" {FOR_ANYONE}")
         rank = 1 + torch.arange(len(owner)) - torch.searchsorted(owner, owner)
         return pa.table(
@@ -80,14 +82,11 @@ class Recommender:
         queries = replace(Ranker(self.model, items, context).queries, user=user)
         return pa.table(self._answers(items, queries, context) | {"user_id": pairs["user_id"]})
 
-    def _is_known(self, users: Sequence[str], history: pa.Table, enough: int) -> Tensor:
-        """Whether the model has enough on each user to rank for them and not for anyone."""
-        catalog, author = self.model.catalog, Ids(users).encode(history["user_id"])
-        usable = author[catalog.items.encode(history["item_id"].to_pylist()) != UNKNOWN]
-        known = usable.bincount(minlength=len(users) + 1)[1:] >= enough
-        return (
-            known if isinstance(self.model, Ranks) else known & catalog.users.encode(users).bool()
-        )
+    def _usable_reviews(self, users: Sequence[str], history: pa.Table) -> Tensor:
+        """How many of each user's reviews are of items that the model knows."""
+        is_usable = self.model.catalog.items.encode(history["item_id"]) != UNKNOWN
+        authors = Ids(users).encode(history["user_id"])[is_usable]
+        return authors.bincount(minlength=len(users) + 1)[1:]
 
     def _answers(
         self, items: pa.Table, queries: Queries, context: Mapping[str, str]

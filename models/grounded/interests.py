@@ -2,11 +2,12 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import embedding, normalize
 
 from whyrec.models.data import UNKNOWN, Catalog, Queries
 from whyrec.models.grounded.reviews import Contexts, ItemVectors, Reviews, known
 from whyrec.models.grounded.tallies import Counted, Sums, merged, strongest, total
+from whyrec.models.selection import top
 
 CANDIDATES = 64
 PEERS = 16
@@ -77,8 +78,8 @@ class InterestSignals(Counted):
     def _profiles(
         self, block: Tensor, own: Tensor, times: Tensor, text: Tensor
     ) -> tuple[Tensor, Tensor]:
-        likeness = (text[block] @ text.T).scatter(1, block[:, None], 0)
-        likeness, peers = likeness.topk(min(PEERS, self.items))
+        likeness = (text[block] @ text.T).scatter_(1, block[:, None], 0)
+        likeness, peers = top(likeness, PEERS)
         blank = torch.zeros(len(block), self.features)
         counts = blank.scatter_add(1, own[block], times[block])
         lent = (times[peers] * likeness.clamp(min=0)[..., None] ** 2).flatten(1)
@@ -105,7 +106,7 @@ class InterestSignals(Counted):
             said.log1p(),
             mentions.log1p().expand_as(said),
             ((said + 1) / (mentions * share + 1)).log(),
-            (self.meaning[feature] @ self.user_meaning[batch.user, :, None])[..., 0],
+            (embedding(feature, self.meaning) * self.user_meaning[batch.user, None]).sum(2),
             occasion,
             lift.sum(2) - occasion,
         ]

@@ -112,7 +112,7 @@ class Grounded(Ranks, Rates, NamesFeatures):
     def affinity(self, audience: Audience, allowed: Tensor) -> Tensor:
         allowed = allowed & self.ranking.is_counted
         quick, best, signals = self.ranking(audience, allowed, self.config.candidates)
-        rest = quick.sub_(1000).masked_fill_(~self.ranking.is_counted, -2000)
+        rest = quick.sub_(1000).clamp_(min=-2000)
         blended = self.ranking_blend(signals).where(allowed.gather(1, best), rest.gather(1, best))
         scores: Tensor = rest.scatter_(1, best, blended)
         return scores

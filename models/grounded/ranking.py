@@ -2,17 +2,20 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag, normalize, one_hot
+from torch.nn.functional import embedding, embedding_bag, normalize, one_hot
 
 from whyrec.models.data import UNKNOWN, Audience, Catalog
 from whyrec.models.grounded.reviews import Contexts, ItemVectors, Reviews
 from whyrec.models.grounded.tallies import Counted, Sums, mean, merged, strongest, total
+from whyrec.models.selection import top
 
 LIKED = 4
 PERIODS = 24
 WINDOW = 12
 """A review co-occurs with this many of its author's reviews before it, and as many after."""
 NEIGHBOURS = 100
+BARRED = -1e4
+"""The quick score of an item that is not allowed."""
 
 
 class RankingSignals(Counted):
@@ -30,10 +33,12 @@ class RankingSignals(Counted):
     destination_share: Tensor
     occasion_share: Tensor
     occasion_text: Tensor
+    traits: Tensor
 
     def __init__(self, catalog: Catalog) -> None:
         super().__init__()
         self.items, self.contexts, self.occasions = len(catalog.items), Contexts(catalog), Sums()
+        self.register_load_state_dict_post_hook(_lay_out_traits)  # type: ignore[no-untyped-call]
 
     @property
     def is_counted(self) -> Tensor:
@@ -55,6 +60,7 @@ class RankingSignals(Counted):
         share = total(destination[item], 1 / len(item), int(destination.max()) + 1)
         self.keep(destination=destination, destination_share=share.clamp(min=1e-6))
         self._count_occasions(reviews, liked - liked.mean() - quality[item])
+        _lay_out_traits(self)
 
     def _count_neighbours(self, reviews: Reviews) -> None:
         """Items that the same people reviewed, the more so the closer in time."""
@@ -114,24 +120,27 @@ class RankingSignals(Counted):
         crowd, periods = normalize(crowd), self._periods(row, audience.day, rows, 0.1) * PERIODS
         cells = (row[:, None] * self.items + self.neighbours[item]).flatten()
         together = total(cells, (self.closeness[item] * weight[:, None]).flatten(), allowed.numel())
-        together = together.view_as(allowed).sqrt_()
         visits = total(
             row, one_hot(self.destination[item], len(self.destination_share)).float(), rows
         )
         locality = ((visits / self.destination_share + 1) / (written + 1)).log()
 
-        quick = torch.addmm(0.8 * self.standing[:, 0], 1.5 * crowd, self.crowd.T)
-        quick.addmm_(text, self.text.T, alpha=3).addmm_(periods, self.activity.T, alpha=0.5)
-        quick.add_(together, alpha=3).add_(locality[:, self.destination], alpha=0.5)
-        top, best = quick.masked_fill(~allowed, -1e4).topk(min(count, self.items))
+        quick = torch.cat([1.5 * crowd, 3 * text, periods / 2, torch.full_like(written, 0.8)], 1)
+        quick = quick @ self.traits
+        quick.view(-1)[cells] += 3 * together[cells].sqrt()  # a repeated cell is added to once
+        is_one_place = len(self.destination_share) == 1
+        quick.add_(
+            locality if is_one_place else locality.index_select(1, self.destination), alpha=0.5
+        )
+        greatest, best = top(quick.masked_fill_(~allowed, BARRED), count)
 
         def likeness(taste: Tensor, table: Tensor) -> Tensor:
-            return (table[best] @ taste[..., None])[..., 0]
+            return (embedding(best, table) * taste[:, None]).sum(2)
 
         signals = [
-            top.clamp(min=-100) / 2,
+            greatest.clamp(min=-100) / 2,
             *self.standing[best].unbind(2),
-            together.gather(1, best),
+            together.view_as(allowed).gather(1, best).sqrt(),
             likeness(crowd, self.crowd),
             likeness(text, self.text),
             likeness(label, self.label),
@@ -149,7 +158,7 @@ class RankingSignals(Counted):
         """How like each candidate's text is to that of the closest of a few reviewed items."""
         keenness = _interest(audience.rating) + audience.day.nan_to_num() / 1e6
         own, _ = strongest(audience.row, audience.item, keenness, len(audience), 24)
-        return (self.text[best] @ self.text[own].mT).amax(2).clamp(min=0)
+        return (embedding(best, self.text) @ embedding(own, self.text).mT).amax(2).clamp(min=0)
 
     def _suitability(self, context: Tensor, best: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """How much more each item is chosen on this occasion, is liked on it, and reads like it."""
@@ -162,6 +171,12 @@ class RankingSignals(Counted):
         lift = ((times + 3) / (expected + 3)).log().sum(2)
         match = self.text[best] @ self.occasion_text[occasions].sum(1)[..., None]
         return lift, (surprise / (times + 5)).sum(2), match[..., 0]
+
+
+def _lay_out_traits(signals: RankingSignals, *_: object) -> None:
+    """All that the quick score reads of each item, side by side for one product."""
+    columns = [signals.crowd, signals.text, signals.activity, signals.standing[:, :1]]
+    signals.register_buffer("traits", torch.cat(columns, 1).T.contiguous(), persistent=False)
 
 
 def _interest(rating: Tensor) -> Tensor:

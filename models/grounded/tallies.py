@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize, pad
 
 from whyrec.models import sparse
+from whyrec.models.selection import rank_within
 
 
 class Counted(nn.Module):
@@ -77,13 +78,11 @@ def strongest(
     row: Tensor, column: Tensor, values: Tensor, rows: int, k: int
 ) -> tuple[Tensor, Tensor]:
     """The columns and values of each row's k greatest entries, padded with 0."""
-    order = values.argsort(descending=True, stable=True)
-    order = order[row[order].argsort(stable=True)]
-    row, column, values = row[order], column[order], values[order]
-    place = torch.arange(len(row), device=row.device) - torch.searchsorted(row, row)
-    where = row[place < k], place[place < k]
-    columns = row.new_zeros(rows, k, dtype=torch.int32).index_put_(where, column[place < k].int())
-    return columns, values.new_zeros(rows, k).index_put_(where, values[place < k])
+    order, rank = rank_within(row, values)
+    kept = order[rank < k]
+    where = row[kept], rank[rank < k]
+    columns = row.new_zeros(rows, k, dtype=torch.int32).index_put_(where, column[kept].int())
+    return columns, values.new_zeros(rows, k).index_put_(where, values[kept])
 
 
 def embed(row: Tensor, column: Tensor, values: Tensor, rows: int, dim: int, power: int) -> Tensor:
