@@ -25,6 +25,7 @@ docs: install
 install: $(VENV)/installed
 	@scripts/ensure-java $(VENV)
 	@$(BIN)/python -m whyrec.jobs.spark
+	@$(BIN)/python -m whyrec.warm_up
 
 $(VENV)/installed: pyproject.toml setup.cfg constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "whyrec needs Python 3.11: make PYTHON=python3.11")'

@@ -22,7 +22,7 @@ USER whyrec
 WORKDIR /home/whyrec
 ENV WHYREC_HOME=/workspace AIRFLOW_HOME=/airflow MLFLOW_DISABLE_TELEMETRY=true
 
-RUN python -m whyrec.jobs.spark \
+RUN python -m whyrec.jobs.spark && python -m whyrec.warm_up \
     && echo "from whyrec.dags.definitions import *  # each dataset's Airflow DAGs" \
         > /airflow/dags/whyrec_dags.py
 

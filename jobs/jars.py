@@ -18,6 +18,10 @@ log = logging.getLogger(__name__)
 SPARK_HOME = Path(pyspark.__file__).parent
 
 
+def cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "whyrec"
+
+
 @dataclass(frozen=True)
 class Library:
     """A Maven coordinate, with changes to what it depends on."""
@@ -27,11 +31,10 @@ class Library:
     leaving: tuple[str, ...] = ()
 
     def jars(self) -> list[Path]:
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "whyrec"
-        folder = cache / self.coordinate.replace(":", "-")
+        folder = cache() / self.coordinate.replace(":", "-")
         if not folder.exists():  # a full cache may be read-only
-            cache.mkdir(parents=True, exist_ok=True)
-            with FileLock(cache / "jars.lock"):
+            cache().mkdir(parents=True, exist_ok=True)
+            with FileLock(cache() / "jars.lock"):
                 if not folder.exists():
                     self._fetch(folder)
         return sorted(folder.glob("*.jar"))

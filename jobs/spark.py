@@ -11,12 +11,11 @@ from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from whyrec.errors import WhyrecError
-from whyrec.jobs import cluster
+from whyrec.jobs import cluster, jvm
 from whyrec.jobs.jars import DELTA, HADOOP_AWS, SPARK_HOME
 from whyrec.settings import SparkSettings
 from whyrec.storage import S3
 
-LOGGING = Path(__file__).with_name("log4j2.properties")
 LISTS = ("spark.jars", "spark.archives")
 
 
@@ -58,9 +57,7 @@ def _common(settings: SparkSettings) -> dict[str, str]:
         "spark.app.name": "whyrec",
         "spark.master": settings.master,
         "spark.driver.memory": settings.memory,
-        "spark.driver.defaultJavaOptions": (
-            f"-XX:+UseParallelGC -Dlog4j2.configurationFile={LOGGING.as_uri()}"
-        ),
+        "spark.driver.defaultJavaOptions": jvm.options(),
         "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
         "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
         "spark.sql.session.timeZone": "UTC",
