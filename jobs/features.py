@@ -56,6 +56,15 @@ def input_versions(store: Store) -> dict[str, int]:
         return {table.name: store.warehouse.version(table) for table in INPUTS}
 
 
+def stored_profiles(store: Store, as_of: date, versions: dict[str, int]) -> DataFrame | None:
+    """The item profiles of these inputs at this cutoff, if its snapshot has counted them."""
+    held = Snapshot.find(store.warehouse, snapshot_name(store.settings, as_of))
+    if not held or held.code != code_digest(*CODE) or versions.items() - held.versions.items():
+        return None
+    profiles = store.read(tables.SNAPSHOT_PROFILES, held.versions[tables.SNAPSHOT_PROFILES.name])
+    return profiles.where(F.col("snapshot") == held.name)
+
+
 def _has_same_inputs(warehouse: Warehouse, snapshot: Snapshot) -> bool:
     """Compaction makes a version with the same rows."""
     return all(
@@ -98,11 +107,11 @@ def _build(
     names = materialise(name_features(reviews.where(is_evidence), items, mentions))
     reviews = materialise(with_features(reviews, review_features(mentions, names)))
     evidence = reviews.where(is_evidence)
-    seen, opinions = (_of(evidence, rows) for rows in (documents, mentions))
+    seen, opinions = _of(evidence, documents, mentions)
     mined = vocabulary(seen, opinions, settings.vocabulary)
     tokens = check(tables.VOCABULARY, numbered(mined, opinions))
 
-    encoded = materialise(token_ids(_of(reviews, documents), tokens.rows))
+    encoded = materialise(token_ids(_of(reviews, documents)[0], tokens.rows))
     reference = F.when(~_is_train(), F.col("reference"))
     rows = reviews.join(encoded, "review_id").withColumn("reference", reference)
     return [
@@ -114,10 +123,11 @@ def _build(
     ]
 
 
-def _of(reviews: DataFrame, rows: DataFrame) -> DataFrame:
+def _of(reviews: DataFrame, *frames: DataFrame) -> list[DataFrame]:
     """Text is costly to shuffle, so the ids go to it while they fit in each task's memory."""
     ids = reviews.select("review_id")
-    return rows.join(F.broadcast(ids) if ids.count() <= BROADCAST_IDS else ids, "review_id", "semi")
+    ids = F.broadcast(ids) if ids.count() <= BROADCAST_IDS else ids
+    return [rows.join(ids, "review_id", "semi") for rows in frames]
 
 
 def _with_splits(reviews: DataFrame, settings: Settings) -> DataFrame:

@@ -12,7 +12,7 @@ from whyrec import tables
 from whyrec.dates import today
 from whyrec.jobs.examples import current_reviews
 from whyrec.jobs.extract import require_extracted
-from whyrec.jobs.features import INPUTS, input_versions
+from whyrec.jobs.features import INPUTS, input_versions, stored_profiles
 from whyrec.jobs.profiles import item_profiles, with_evidence
 from whyrec.jobs.promote import object_to_cutoff
 from whyrec.jobs.recommend import local_copy
@@ -25,11 +25,9 @@ from whyrec.registry import Registry
 from whyrec.settings import Settings
 from whyrec.snapshot import code_digest
 
-CODE = [
-    *(f"jobs/{name}.py" for name in ("examples", "names", "profiles", "score")),
-    "jobs/serving/*.py",
-    "models/**/*.py",
-]
+_MODULES = ("examples", "names", "profiles", "score")
+PROFILING_CODE = ["models/generic.py", *(f"jobs/{name}.py" for name in _MODULES)]
+CODE = [*PROFILING_CODE, "jobs/serving/*.py", "models/**/*.py"]
 ROWS_A_CALL = 40_000
 
 
@@ -54,24 +52,33 @@ def _score(store: Store, name: str, as_of: date) -> dict[str, Any]:
         return {**outcome, "status": f"left as it was. {objection}"}
 
     versions = input_versions(store)
-    basis = {"as_of": str(as_of), "versions": versions, "code": code_digest(*CODE)}
+    basis = {"as_of": str(as_of), "versions": versions, "code": code_digest(*PROFILING_CODE)}
     origin = {"run_id": champion.run_id, "source": champion.source}
     note = basis | outcome | origin | settings.score.model_dump(mode="json")
+    note["code"] = code_digest(*CODE)
     if last_scoring(warehouse, name) == note:
         return {**outcome, "status": "up to date"}
 
     model = local_copy(settings, name, **origin)
-    reviews, items, documents, mentions = (store.read(t, versions[t.name]) for t in INPUTS)
-    require_extracted(reviews, documents)
-    current = materialise(current_reviews(reviews, items, as_of))
-    if last_profiling(warehouse) != basis:
-        profiles = materialise(item_profiles(current, items, mentions))
-        quoted = with_evidence(profiles, current, mentions).withColumn("as_of", F.lit(as_of))
-        store.check(tables.ITEM_PROFILES, quoted).replace(basis)
+    current = _refresh_profiles(store, as_of, basis)
     served = serve(warehouse, model, name, champion.number, settings.score.exclude)
     checked = store.check(tables.RECOMMENDATIONS, recommendations(current, served, settings))
     checked.replace(note, model=name)
     return {**outcome, "status": "scored", **_summary(checked.rows)}
+
+
+def _refresh_profiles(store: Store, as_of: date, basis: dict[str, Any]) -> DataFrame:
+    """Returns the reviews that count at the cutoff."""
+    versions = basis["versions"]
+    reviews, items, documents, mentions = (store.read(t, versions[t.name]) for t in INPUTS)
+    if (profiles := stored_profiles(store, as_of, versions)) is None:
+        require_extracted(reviews, documents)
+    current = materialise(current_reviews(reviews, items, as_of))
+    if last_profiling(store.warehouse) != basis:
+        profiles = profiles or materialise(item_profiles(current, items, mentions))
+        quoted = with_evidence(profiles, current, mentions).withColumn("as_of", F.lit(as_of))
+        store.check(tables.ITEM_PROFILES, quoted).replace(basis)
+    return current
 
 
 def recommendations(reviews: DataFrame, served: Served, settings: Settings) -> DataFrame:

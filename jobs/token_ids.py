@@ -1,7 +1,7 @@
 """Numbers the vocabulary, and gives each review the compact token ids that text models read."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import compress, count, repeat
 from typing import Any
 
 import pyarrow as pa
@@ -20,17 +20,22 @@ ENCODED = pa.schema(
 def numbered(vocabulary: DataFrame, mentions: DataFrame) -> DataFrame:
     """Add each token's number, and its usual capitals where it has any."""
     order = Window.orderBy(F.desc("is_concept"), F.desc("reviews"), "token")
+    token_id = F.row_number().over(order) + FIRST_CONCEPT - 1
+    return vocabulary.join(_spellings(mentions), "token", "left").withColumn("token_id", token_id)
+
+
+def _spellings(mentions: DataFrame) -> DataFrame:
     # After a lower-case word, a capital comes from the word and not from its place.
-    inside = F.regexp_extract_all("sentence", F.lit(r"(?<=\p{Ll} )\p{L}[\p{L}']*"), 0)
-    spellings = (
+    inside = F.regexp_extract_all("sentence", F.lit(r" (?<=\p{Ll} )(\p{L}[\p{L}']*)"))
+    return (
         mentions.dropDuplicates(["review_id", "sentence"])
         .select(F.explode(inside).alias("spelling"))
+        .groupBy("spelling")
+        .count()  # `mode` over the words themselves would sort them all
         .groupBy(F.lower("spelling").alias("token"))
-        .agg(F.mode("spelling", deterministic=True).alias("spelling"))
+        .agg(F.min_by("spelling", F.struct(-F.col("count"), "spelling")).alias("spelling"))
         .where(F.col("spelling") != F.col("token"))
     )
-    token_id = F.row_number().over(order) + FIRST_CONCEPT - 1
-    return vocabulary.join(spellings, "token", "left").withColumn("token_id", token_id)
 
 
 def token_ids(documents: DataFrame, vocabulary: DataFrame) -> DataFrame:
@@ -52,15 +57,14 @@ def token_ids(documents: DataFrame, vocabulary: DataFrame) -> DataFrame:
 class Encoder:
     def __init__(self, ids: Mapping[str, int], concepts: set[str]) -> None:
         self.ids, self.concepts = ids, {ids[concept] for concept in concepts}
-        self.longest: dict[str, int] = {}
-        for first, *rest in sorted(map(str.split, concepts), key=len):
-            self.longest[first] = 1 + len(rest)
+        phrases = sorted(map(str.split, concepts), key=len)
+        self.longest = {words[0]: len(words) for words in phrases if len(words) > 1}
 
     def __call__(self, review_id: str, text: str, first_sentence: int) -> dict[str, Any]:
         words = text.split()
-        numbers = list(self._numbers(words))
-        sentence = list(islice(self._numbers(words[:first_sentence]), MAX_TOKENS + 1))
-        concepts = [number for number in dict.fromkeys(numbers) if number in self.concepts]
+        numbers = self._numbers(words)
+        sentence = self._numbers(words[:first_sentence])
+        concepts = list(filter(self.concepts.__contains__, dict.fromkeys(numbers)))
         return {
             "review_id": review_id,
             "opening": numbers[:MAX_TOKENS],
@@ -70,12 +74,13 @@ class Encoder:
             "reference": " ".join(words[:first_sentence]),
         }
 
-    def _numbers(self, words: Sequence[str]) -> Iterator[int]:
+    def _numbers(self, words: Sequence[str]) -> list[int]:
         """The longest concept that starts at a word is one token."""
-        at = 0
-        while at < len(words):
-            token, size = words[at], self.longest.get(words[at], 1)
-            while size > 1 and " ".join(words[at : at + size]) not in self.ids:
-                size -= 1
-            yield self.ids.get(" ".join(words[at : at + size]) if size > 1 else token, RARE)
-            at += size
+        alone, numbers, done = list(map(self.ids.get, words, repeat(RARE))), [], 0
+        for at in compress(count(), map(self.longest.__contains__, words)):
+            for end in range(at + self.longest[words[at]], at + 1, -1) if at >= done else ():
+                if number := self.ids.get(" ".join(words[at:end])):
+                    numbers += [*alone[done:at], number]
+                    done = end
+                    break
+        return numbers + alone[done:]

@@ -116,18 +116,20 @@ def _tracked(name: str, settings: TrainSettings, checkpoint: Path) -> Iterator[T
             listed = ", ".join(f"{term} {loss:.4f}" for term, loss in losses.items())
             log.info("%s, epoch %d: %s", name, epoch, listed)
 
-        schedule = settings.model_dump(exclude={"features_per_context"})
-        yield Training(**schedule, checkpoint=checkpoint, on_step=on_step, on_epoch=on_epoch)
+        yield Training(
+            **settings.schedule, checkpoint=checkpoint, on_step=on_step, on_epoch=on_epoch
+        )
 
 
 def _evaluate(
     evaluator: Evaluator, model: Model, examples: pa.Table, prefix: str = ""
 ) -> dict[str, pa.Table]:
     """Log the metrics of each held-out split, and return the model's outputs for it."""
-    outputs = {}
-    for split in HELD_OUT:
-        rows = part(examples, split)
-        outputs[split] = evaluator.outputs(model, rows)
+    parts = {split: part(examples, split) for split in HELD_OUT}
+    # Together, so that a user with rows in both is ranked for once.
+    together, outputs = evaluator.outputs(model, pa.concat_tables(parts.values())), {}
+    for split, rows in parts.items():
+        outputs[split], together = together[: len(rows)], together[len(rows) :]
         found = measure(model, rows, outputs[split])
         mlflow.log_metrics({f"{prefix}{split}_{metric}": found[metric] for metric in found})
     return outputs

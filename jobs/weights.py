@@ -3,6 +3,7 @@
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
+from whyrec.jobs.store import materialise
 from whyrec.settings import FeatureSettings
 
 FALSE_ALARMS = 0.05
@@ -19,7 +20,7 @@ def feature_weights(reviews: DataFrame, names: DataFrame, settings: FeatureSetti
         sitting.alias("sitting"), "context", F.explode("praised").alias("feature")
     )
     overall = praise.groupBy("feature").agg(F.count("*").alias("feature_frequency"))
-    pairs = (
+    pairs = materialise(
         praise.select("sitting", "feature", F.explode("context").alias("category", "context"))
         .groupBy("category", "context", "feature")
         .agg(F.count("*").alias("frequency"), F.count_distinct("sitting").alias("support"))

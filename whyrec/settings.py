@@ -148,6 +148,11 @@ class TrainSettings(Section):
     features_per_context: int = Field(100, ge=1)
     """How many of a context's top-ranked features a model sees."""
 
+    @property
+    def schedule(self) -> dict[str, Any]:
+        """What `Training` takes."""
+        return self.model_dump(exclude={"features_per_context"})
+
 
 class ScoreSettings(Section):
     k: int = Field(10, ge=1, le=1000)

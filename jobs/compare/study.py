@@ -128,8 +128,7 @@ class Study:
         return result
 
     def _fit(self, params: Params) -> Fitted:
-        data = self._snapshot[0]
-        schedule = self.settings.train.model_dump(exclude={"features_per_context"})
+        data, schedule = self._snapshot[0], self.settings.train.schedule
         epochs: list[dict[str, float]] = []
         with _contained(), tqdm(desc=self.label, unit=" epochs", leave=False, disable=None) as bar:
 
