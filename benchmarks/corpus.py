@@ -13,6 +13,7 @@ import numpy as np
 
 REVIEWS_A_USER, REVIEWS_AN_ITEM, CORE = 8.95, 27, 5
 GENRES, LOYALTY, NOVELTY = 40, 0.7, 0.2
+SWAPS = 30
 FIRST_DAY, DAYS = 14_000, 4000
 SOURCES = {
     "instruments/*.json.gz": ("asin", "overall", "reviewText"),
@@ -46,7 +47,17 @@ def pairs(random: np.random.Generator, size: int) -> tuple[np.ndarray, np.ndarra
     item = long_tail(random, size, REVIEWS_AN_ITEM, 1.7)
     own = random.integers(GENRES, size=user[-1] + 1)[user]
     genre = np.where(random.random(size) < LOYALTY, own, random.integers(GENRES, size=size))
-    return user[np.argsort(genre + random.random(size))], item
+    return without_repeats(random, user[np.argsort(genre + random.random(size))], item), item
+
+
+def without_repeats(random: np.random.Generator, user: np.ndarray, item: np.ndarray) -> np.ndarray:
+    """Swaps the authors who have an item twice: only a user's latest review of one counts."""
+    rows = np.arange(len(user))
+    for _ in range(SWAPS):  # in a tiny corpus an item may have more reviews than there are users
+        repeats = np.delete(rows, np.unique(user << 32 | item, return_index=True)[1])
+        swapped = np.union1d(repeats, random.choice(rows, len(repeats)))
+        user[swapped] = user[random.permutation(swapped)]
+    return user
 
 
 def write(path: Path, data: Path, size: int, night: int = 0) -> Path:

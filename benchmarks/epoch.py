@@ -15,6 +15,9 @@ from whyrec.models.base import Training
 from whyrec.settings import load
 from whyrec.snapshot import Snapshot
 
+WARM_UP = 10
+"""The first steps also allocate and compile, which an epoch pays for only once."""
+
 
 class EnoughError(Exception):
     pass
@@ -31,7 +34,7 @@ def main(dataset, model, steps="0"):
 
     with suppress(EnoughError):
         zoo.fit(model, model_config(settings, model), data, Training(epochs=1, on_step=on_step))
-    (first, start), (last, end) = marks[0], marks[-1]
+    (first, start), (last, end) = marks[WARM_UP], marks[-1]
     print((end - start) / (last - first) * len(data.train))
 
 

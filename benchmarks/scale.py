@@ -57,8 +57,8 @@ def grown(home: Path, data: Path, size: int, steps: int) -> dict[str, Cost]:
     seconds, peaks = zip(*costs.values(), strict=True)
     costs["all six"] = Cost(sum(seconds), max(peaks))
     costs["recommend"] = whyrec(dataset, "recommend", f"A{1:013}")
-    for model in ("caesar", "caml"):
-        cost, printed = measured("benchmarks.epoch", dataset, model, steps)
+    for model, limit in (("caesar", 0), ("caml", steps)):
+        cost, printed = measured("benchmarks.epoch", dataset, model, limit)
         costs[f"an epoch of {model}"] = cost._replace(seconds=float(printed))
     return costs
 
@@ -86,7 +86,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--reviews", type=int, nargs="+", default=[45_000, 450_000, 1_700_000])
-    parser.add_argument("--steps", type=int, default=300, help="of each epoch; 0 for all")
+    parser.add_argument("--steps", type=int, default=300, help="of CAML's epoch; 0 for all")
     parser.add_argument("--keep", type=Path, help="a new folder, to keep the workspace in")
     options = parser.parse_args()
     with TemporaryDirectory() as scratch:
