@@ -50,6 +50,7 @@ def trained(kind, config, data, device, steps, capture=False):
 
 def check_answers(model, rows):
     """Of a model that was trained on the device, there and on the CPU."""
+    model.trust.fill_(1)  # with no validation rows, the network would have no say in the ratings
     here = copy.deepcopy(model).cpu()
     assert_close(model.scores(rows), here.scores(rows))
     pairs = zip(model.explanations(rows), here.explanations(rows), strict=True)

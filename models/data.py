@@ -75,7 +75,7 @@ class Ragged:
         return type(self)(self.values, self.starts[rows], self.lengths[rows], self.width)
 
     def to(self, device: torch.device) -> Self:
-        width = self._longest() if devices.fixes_shapes(device) else None
+        width = max(self._longest(), 1) if devices.fixes_shapes(device) else None
         return type(self)(
             self.values.to(device), self.starts.to(device), self.lengths.to(device), width
         )

@@ -96,7 +96,10 @@ class Decoder(nn.Module):
     def _unroll(self, inputs: PackedSequence, state: Tensor) -> Tensor:
         """On a CPU, nn.GRU's backward pass fills a gradient for all positions at every step."""
         if devices.fixes_shapes(state.device):
-            outputs: Tensor = self.gru(inputs.data.unflatten(0, (-1, len(state))), state[None])[0]
+            steps = inputs.data.unflatten(0, (-1, len(state)))
+            # Under autocast cuDNN may pick float16, in which small gradients would be lost.
+            with devices.low_precision(state.device, wanted=False):
+                outputs: Tensor = self.gru(steps, state[None])[0]
             return outputs.flatten(0, 1)
         states = [state[inputs.sorted_indices]]
         for step in inputs.data.split(inputs.batch_sizes.tolist()):

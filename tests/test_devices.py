@@ -46,6 +46,15 @@ def test_fixed_shapes_give_the_same_losses_and_gradients(name, settings, monkeyp
     torch.testing.assert_close(learnt(), packed)
 
 
+def test_fixed_shapes_take_a_split_with_no_text_at_all(monkeypatch):
+    model, sentence = untrained("caml", SMALL).eval(), DATA.validation.sentence
+    silent = replace(DATA.validation, sentence=replace(sentence, lengths=0 * sentence.lengths))
+    packed = model.losses(silent)
+    monkeypatch.setattr(devices, "fixes_shapes", lambda device: True)
+    padded = model.losses(silent.to(torch.device("cpu")))
+    torch.testing.assert_close(sum(padded.values()), packed["rating"])
+
+
 @pytest.mark.parametrize(("name", "settings"), MODELS)
 def test_a_step_reads_nothing_back_from_the_device(name, settings):
     """The meta device has shapes and no values, so any look at one raises."""

@@ -35,13 +35,15 @@ def parse_config(name: str, values: Mapping[str, Any]) -> Config:
 
 
 def save(name: str, model: Model, folder: Path) -> None:
+    """Leaves the model on the CPU."""
     description = {"format": FORMAT, "name": name, "config": asdict(model.config)}
     (folder / "model.json").write_text(json.dumps(description, indent=2))
     catalog = json.dumps(
         model.catalog, default=lambda x: x.names if isinstance(x, Ids) else vars(x)
     )
     (folder / "catalog.json").write_text(catalog)
-    save_model(model, str(folder / "weights.safetensors"))
+    # cuDNN keeps a GRU's weights as views of one buffer, which safetensors refuses.
+    save_model(model.cpu(), str(folder / "weights.safetensors"))
 
 
 def load(folder: Path) -> Model:
