@@ -1,10 +1,12 @@
 """The driver's JVM, set up for commands that run for minutes rather than for days."""
 
+import os
 import shlex
-import zlib
+import shutil
 from pathlib import Path
 
 from whyrec.jobs.jars import SPARK_HOME, cache
+from whyrec.snapshot import digest
 
 LOGGING = Path(__file__).with_name("log4j2.properties")
 # Some 30 times the defaults, at which the optimising compiler takes a third of the CPU for
@@ -18,17 +20,21 @@ THRESHOLDS = {
 
 
 def class_archive() -> Path:
-    """This installation's classes, ready to map into memory. `whyrec.warm_up` writes it."""
-    return cache() / f"classes-{zlib.crc32(bytes(SPARK_HOME)):08x}.jsa"
+    """This Spark's classes, for this Java to map into memory. `whyrec.warm_up` saves them."""
+    home = os.environ.get("JAVA_HOME")
+    java = shutil.which("java", path=f"{home}/bin" if home else None)
+    parts = [SPARK_HOME / "jars", *([Path(java).resolve()] if java else [])]
+    builds = [(each, int(each.stat().st_mtime)) for each in parts]
+    return cache() / f"classes-{digest(SPARK_HOME)}" / f"{digest(builds)}.jsa"
 
 
 def options() -> str:
-    archive = [f"-XX:SharedArchiveFile={class_archive()}"] if class_archive().exists() else []
+    archive = class_archive()
     return shlex.join(
         [
             "-XX:+UseParallelGC",
             *(f"-XX:Tier4{name}Threshold={calls}" for name, calls in THRESHOLDS.items()),
-            *archive,  # the JVM passes over one that no longer fits
+            *([f"-XX:SharedArchiveFile={archive}"] if os.access(archive, os.R_OK) else []),
             "-Xlog:disable",  # its warnings would go to stdout, and spoil --json
             "-Xlog:all=warning,cds*=off:stderr",
             f"-Dlog4j2.configurationFile={LOGGING.as_uri()}",
