@@ -1,11 +1,12 @@
-"""Prints the seconds of one epoch: `python -m benchmarks.epoch DATASET MODEL [STEPS]`.
+"""Prints the seconds of one epoch: `python -m benchmarks.epoch DATASET MODEL STEPS`.
 
-With STEPS, it stops after so many and scales their time to the whole epoch.
+They are scaled from STEPS steps, so that small and large corpora are timed for equally long.
 """
 
 import sys
 import time
 from contextlib import suppress
+from itertools import pairwise
 
 from whyrec.dates import today
 from whyrec.jobs.reading import read_snapshot
@@ -16,26 +17,28 @@ from whyrec.settings import load
 from whyrec.snapshot import Snapshot
 
 WARM_UP = 10
-"""The first steps also allocate and compile, which an epoch pays for only once."""
+"""The first steps also allocate and compile, which a fit pays for only once."""
 
 
 class EnoughError(Exception):
     pass
 
 
-def main(dataset, model, steps="0"):
+def main(dataset, model, steps):
     settings, marks = load(dataset), []
     data, _ = read_snapshot(settings, Snapshot.require(settings, today()), [zoo.model_type(model)])
 
     def on_step(epoch, done, total):
         marks.append((done, time.perf_counter()))
-        if len(marks) == int(steps):
+        if len(marks) > WARM_UP + int(steps):
             raise EnoughError
 
     with suppress(EnoughError):
-        zoo.fit(model, model_config(settings, model), data, Training(epochs=1, on_step=on_step))
-    (first, start), (last, end) = marks[WARM_UP], marks[-1]
-    print((end - start) / (last - first) * len(data.train))
+        training = Training(epochs=1000, patience=1000, on_step=on_step)
+        zoo.fit(model, model_config(settings, model), data, training)
+    spans = [(b[0] - a[0], b[1] - a[1]) for a, b in pairwise(marks[WARM_UP:]) if b[0] > a[0]]
+    examples, seconds = map(sum, zip(*spans, strict=True))
+    print(seconds / examples * len(data.train))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Times each command, in a process of its own, on corpora of growing size.
 
-Usage: python -m benchmarks.scale DATA [--reviews 45000 450000 1700000] [--steps 300]
+Usage: python -m benchmarks.scale DATA [--reviews 45000 450000 1700000]
 """
 
 import argparse
@@ -19,6 +19,7 @@ from tabulate import tabulate
 from benchmarks import corpus
 
 STAGES = ("extract", "features", "train", "promote", "score")
+STEPS = {"caesar": 1400, "caml": 300}
 NIGHT, NIGHT_UPON = 4500, 450_000
 
 
@@ -50,15 +51,15 @@ def whyrec(dataset: str, *arguments: object) -> Cost:
     return measured("whyrec", *arguments, "--dataset", dataset)[0]
 
 
-def grown(home: Path, data: Path, size: int, steps: int) -> dict[str, Cost]:
+def grown(home: Path, data: Path, size: int) -> dict[str, Cost]:
     dataset = f"grown-{size}"
     costs = {"ingest": whyrec(dataset, "ingest", corpus.write(home / f"{size}.json", data, size))}
     costs |= {stage: whyrec(dataset, stage) for stage in STAGES}
     seconds, peaks = zip(*costs.values(), strict=True)
     costs["all six"] = Cost(sum(seconds), max(peaks))
     costs["recommend"] = whyrec(dataset, "recommend", f"A{1:013}")
-    for model, limit in (("caesar", 0), ("caml", steps)):
-        cost, printed = measured("benchmarks.epoch", dataset, model, limit)
+    for model, steps in STEPS.items():
+        cost, printed = measured("benchmarks.epoch", dataset, model, steps)
         costs[f"an epoch of {model}"] = cost._replace(seconds=float(printed))
     return costs
 
@@ -86,13 +87,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--reviews", type=int, nargs="+", default=[45_000, 450_000, 1_700_000])
-    parser.add_argument("--steps", type=int, default=300, help="of CAML's epoch; 0 for all")
     parser.add_argument("--keep", type=Path, help="a new folder, to keep the workspace in")
     options = parser.parse_args()
     with TemporaryDirectory() as scratch:
         (home := options.keep or Path(scratch)).mkdir(exist_ok=True)
         os.environ["WHYREC_HOME"] = str(home)
-        costs = {size: grown(home, options.data, size, options.steps) for size in options.reviews}
+        costs = {size: grown(home, options.data, size) for size in options.reviews}
         print(report(costs))
         if NIGHT_UPON in costs:
             print(increment(home, options.data))

@@ -71,11 +71,11 @@ def _refresh_profiles(store: Store, as_of: date, basis: dict[str, Any]) -> DataF
     """Returns the reviews that count at the cutoff."""
     versions = basis["versions"]
     reviews, items, documents, mentions = (store.read(t, versions[t.name]) for t in INPUTS)
-    if (profiles := stored_profiles(store, as_of, versions)) is None:
-        require_extracted(reviews, documents)
+    require_extracted(reviews, documents)
     current = materialise(current_reviews(reviews, items, as_of))
     if last_profiling(store.warehouse) != basis:
-        profiles = profiles or materialise(item_profiles(current, items, mentions))
+        if (profiles := stored_profiles(store, as_of, versions)) is None:
+            profiles = materialise(item_profiles(current, items, mentions))
         quoted = with_evidence(profiles, current, mentions).withColumn("as_of", F.lit(as_of))
         store.check(tables.ITEM_PROFILES, quoted).replace(basis)
     return current

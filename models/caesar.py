@@ -74,12 +74,13 @@ class FeatureAttention(nn.Module):
         k = self.context(context)
         p_j, q_j = self.user_effect(p, k), self.item_effect(q, k)  # Eq. 3
         features = self.features[context]
-        if len(self.features) < len(context):  # each context's features are projected once
+        if 1 < len(self.features) < len(context):  # each context's features are projected once
             vectors = table(self.features)
             keys = self.attention.keys(vectors).index_select(0, context)
             vectors = vectors.index_select(0, context)
-        else:
-            keys = self.attention.keys(vectors := table(features))
+        else:  # those of a lone context are broadcast
+            vectors = table(self.features if len(self.features) == 1 else features)
+            keys = self.attention.keys(vectors)
         present = features != UNKNOWN
         alpha = self.attention(keys, p_j, q_j, present)  # Eq. 6
         summary = pool(alpha, vectors)  # Eq. 5

@@ -52,9 +52,8 @@ class Live:
                 self.listeners |= {s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN}
 
     def sign_in(self, password=None):
-        password = (
-            password or json.loads((self.home / "airflow/passwords.json").read_text())["admin"]
-        )
+        passwords = json.loads((self.home / "airflow/passwords.json").read_text())
+        password = password or passwords["admin"]
         answer = self.api.post("/auth/token", json={"username": "admin", "password": password})
         if answer.is_success:
             self.api.headers["Authorization"] = f"Bearer {answer.json()['access_token']}"

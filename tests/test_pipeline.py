@@ -286,6 +286,16 @@ def test_a_second_run_changes_nothing(ran):
     assert again["train"] == ran.result["train"]
 
 
+def test_profiles_are_the_same_from_a_snapshot_or_counted_anew(copy):
+    def profiles():
+        return {row["item_id"]: row | {"as_of": None} for row in copy.rows(tables.ITEM_PROFILES)}
+
+    stored, tomorrow = profiles(), today() + timedelta(1)
+    assert copy.json("score", "--as-of", str(tomorrow))["status"] == "scored"
+    assert {row["as_of"] for row in copy.rows(tables.ITEM_PROFILES)} == {tomorrow}
+    assert profiles() == stored
+
+
 def test_a_backfill_stops_after_training_and_cannot_take_over(copy):
     before = copy.versions()
     result = copy.json("run", "--as-of", "2024-01-01")
@@ -317,6 +327,17 @@ def test_a_changed_review_is_not_served_until_it_is_read_again(copy):
         result = copy.call(command)
         assert result.exit_code == os.EX_TEMPFAIL
         assert "1 reviews are new or changed" in result.stderr
+
+
+def test_a_review_that_came_after_the_snapshot_counts_in_the_profiles(copy):
+    def reviews():
+        return sum(row["reviews"] for row in copy.rows(tables.ITEM_PROFILES))
+
+    before = reviews()
+    sample.write_dump(copy.home / "landing", users=301)
+    for command in ("ingest", "extract", "score"):
+        copy.json(command)
+    assert reviews() > before
 
 
 def test_caml_serves_sentences_that_the_evidence_supports(copy):

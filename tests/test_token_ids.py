@@ -1,3 +1,8 @@
+import re
+
+from hypothesis import given
+from hypothesis import strategies as st
+
 from whyrec.jobs.token_ids import Encoder
 from whyrec.models.text import END, RARE
 
@@ -19,3 +24,9 @@ def test_long_and_empty_reviews():
     long, empty = encode("r", "the " * 50 + "desk", 50), encode("r", "", 0)
     assert (long["opening"], long["sentence"], long["concepts"]) == ([6] * 30, [6] * 31, [5])
     assert empty["opening"] == empty["sentence"] == []
+
+
+@given(st.lists(st.sampled_from(["front", "desk", "staff", "the", "xyzzy"]), max_size=20))
+def test_any_text_is_read_from_the_left_by_its_longest_tokens(words):
+    found = re.findall(r"front desk staff|front desk|\S+", text := " ".join(words))
+    assert encode("r", text, 0)["opening"] == [IDS.get(token, RARE) for token in found]

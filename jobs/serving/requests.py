@@ -45,12 +45,12 @@ def resolve_context(
 
 def resolve_items(wanted: Sequence[str], items: pa.Table) -> list[str]:
     """The ids of items that are given by id or by name."""
-    return [_item(each, items) for each in wanted]
+    ids = items["item_id"]
+    given = set(ids.filter(pc.is_in(ids, pa.array(wanted, pa.string()))).to_pylist())
+    return [each if each in given else _named(each, items) for each in wanted]
 
 
-def _item(wanted: str, items: pa.Table) -> str:
-    if pc.index(items["item_id"], wanted).as_py() >= 0:
-        return wanted
+def _named(wanted: str, items: pa.Table) -> str:
     named = items.filter(pc.utf8_lower(pc.field("name")) == wanted.lower())["item_id"].to_pylist()
     if len(named) > 1:
         raise WhyrecError(
