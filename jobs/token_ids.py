@@ -77,10 +77,15 @@ class Encoder:
     def _numbers(self, words: Sequence[str]) -> list[int]:
         """The longest concept that starts at a word is one token."""
         alone, numbers, done = list(map(self.ids.get, words, repeat(RARE))), [], 0
-        for at in compress(count(), map(self.longest.__contains__, words)):
-            for end in range(at + self.longest[words[at]], at + 1, -1) if at >= done else ():
-                if number := self.ids.get(" ".join(words[at:end])):
-                    numbers += [*alone[done:at], number]
-                    done = end
-                    break
+        for at, end, number in self._phrases(words):
+            if at >= done:
+                numbers += [*alone[done:at], number]
+                done = end
         return numbers + alone[done:]
+
+    def _phrases(self, words: Sequence[str]) -> Iterator[tuple[int, int, int]]:
+        """Start, end and number of each concept of several words: from the left, longest first."""
+        for at in compress(count(), map(self.longest.__contains__, words)):
+            for end in range(at + self.longest[words[at]], at + 1, -1):
+                if number := self.ids.get(" ".join(words[at:end])):
+                    yield at, end, number

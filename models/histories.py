@@ -10,6 +10,7 @@ from torch.nn.functional import embedding_bag
 from whyrec.errors import WhyrecError
 from whyrec.models import devices
 from whyrec.models.data import UNKNOWN, Catalog, Corpus, Dataset, Queries
+from whyrec.models.selection import places_within
 
 
 def require_corpus(data: Dataset) -> Corpus:
@@ -84,7 +85,7 @@ def _fill(table: Tensor, owners: Tensor, reviews: Tensor) -> None:
     base = int(reviews.max()) + 1
     pairs = (owners * base + reviews)[reviews != UNKNOWN].unique()
     owner, review = pairs // base, pairs % base
-    place = torch.arange(len(pairs)) - torch.searchsorted(owner, owner)
+    place = places_within(owner)
     fits = place < table.shape[1]
     table[owner[fits], place[fits]] = review[fits].int()
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from whyrec.models.base import Model, Ranks, Rates
 from whyrec.models.data import UNKNOWN, Audience, Ids, Queries, days, stars
-from whyrec.models.selection import rank_within, top
+from whyrec.models.selection import top, top_of_groups
 
 SHORTLIST = 50
 """A model that only rates re-ranks this many of the items that it would give a new user."""
@@ -112,8 +112,8 @@ def best(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     least = top(scores, k)[0][:, -1:].clamp(min=torch.finfo(scores.dtype).min)
     cells = torch.from_numpy(np.flatnonzero(scores.numpy() >= least.numpy()))
     row, place = cells // scores.shape[1], cells % scores.shape[1]
-    order, rank = rank_within(row, scores[row, place])
-    return row[order[rank < k]], place[order[rank < k]]
+    kept, _ = top_of_groups(row, scores[row, place], k)
+    return row[kept], place[kept]
 
 
 def _queries(model: Model, items: pa.Table, context: Mapping[str, str]) -> Queries:

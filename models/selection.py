@@ -11,11 +11,12 @@ def top(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
 
     The best k cells lie in the k groups with the best maxima, and maxima cost next to nothing.
     """
-    (rows, width), steps = scores.shape, torch.arange(scores.shape[1], device=scores.device)
+    rows, width = scores.shape
     size = math.isqrt(width // k)
     if size < 4:
         return scores.topk(min(k, width))
     groups = width // size  # a group's cells lie this far apart, so that `amax` runs on vectors
+    steps = torch.arange(width, device=scores.device)
     maxima = scores[:, : size * groups].view(rows, size, groups).amax(1)
     members = maxima.topk(k, sorted=False).indices[:, None] + groups * steps[:size, None]
     columns = torch.cat([members.flatten(1), steps[size * groups :].expand(rows, -1)], 1)
@@ -23,9 +24,14 @@ def top(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     return values, columns.gather(1, found)
 
 
-def rank_within(group: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
-    """The entries' order by group and falling value, and in it each one's rank in its group."""
+def top_of_groups(group: Tensor, values: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """Each group's k greatest entries in order, and their places in it. Earlier ones win ties."""
     order = values.argsort(descending=True, stable=True)
     group, by_group = group[order].sort(stable=True)
-    places = torch.arange(len(group), device=group.device)
-    return order[by_group], places - torch.searchsorted(group, group)
+    place = places_within(group)
+    return order[by_group[place < k]], place[place < k]
+
+
+def places_within(group: Tensor) -> Tensor:
+    """Each entry's place in its group, from 0. The groups must ascend."""
+    return torch.arange(len(group), device=group.device) - torch.searchsorted(group, group)

@@ -14,6 +14,7 @@ from whyrec.jobs.serving.wording import FOR_ANYONE
 from whyrec.models.base import Model, Ranks, Rates
 from whyrec.models.data import UNKNOWN, Ids, Queries
 from whyrec.models.ranking import SHORTLIST, Ranker, best
+from whyrec.models.selection import places_within
 
 MIN_HISTORY = 2
 """One review says too little of a user's taste to rank by."""
@@ -62,7 +63,7 @@ class Recommender:
         queries = replace(ranker.queries[place], user=(user * known)[owner])
         rows = self._answers(items.take(place.numpy()), queries, context)
         note = pc.if_else(known[owner].numpy(), "", f" {FOR_ANYONE}")
-        rank = 1 + torch.arange(len(owner)) - torch.searchsorted(owner, owner)
+        rank = 1 + places_within(owner)
         return pa.table(
             rows
             | {

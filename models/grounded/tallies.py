@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize, pad
 
 from whyrec.models import sparse
-from whyrec.models.selection import rank_within
+from whyrec.models.selection import top_of_groups
 
 
 class Counted(nn.Module):
@@ -78,9 +78,8 @@ def strongest(
     row: Tensor, column: Tensor, values: Tensor, rows: int, k: int
 ) -> tuple[Tensor, Tensor]:
     """The columns and values of each row's k greatest entries, padded with 0."""
-    order, rank = rank_within(row, values)
-    kept = order[rank < k]
-    where = row[kept], rank[rank < k]
+    kept, place = top_of_groups(row, values, k)
+    where = row[kept], place
     columns = row.new_zeros(rows, k, dtype=torch.int32).index_put_(where, column[kept].int())
     return columns, values.new_zeros(rows, k).index_put_(where, values[kept])
 
