@@ -9,8 +9,8 @@ from whyrec.jobs.jars import SPARK_HOME, cache
 from whyrec.snapshot import digest
 
 LOGGING = Path(__file__).with_name("log4j2.properties")
-# Some 30 times the defaults, at which the optimising compiler takes a third of the CPU for
-# planners and parsers that soon fall idle. Loops over rows still pass these within a second.
+# Far above the defaults, at which the optimising compiler takes a third of the JVM's CPU in a short
+# command. Loops over rows run often enough to pass these.
 THRESHOLDS = {
     "Invocation": 150_000,
     "MinInvocation": 20_000,
