@@ -24,6 +24,7 @@ from whyrec import sample, tables
 from whyrec.cli import main
 from whyrec.dates import today
 from whyrec.jobs.serving.wording import FOR_ANYONE
+from whyrec.jobs.text.mentions import find_mentions
 from whyrec.registry import Registry
 from whyrec.settings import load
 from whyrec.warehouse import Warehouse
@@ -248,9 +249,11 @@ def test_a_context_filters_or_explains_only_where_it_means_something(ran):
     context = ["destination=oslo", "companion=Business", "month=March"]
     rows = ran.json("recommend", "a stranger", *(f"--context={each}" for each in context))
 
-    assert len(rows) == len(sample.NAMES)
-    assert all(row["item_name"].startswith("Oslo") for row in rows)
-    assert rows[0]["explanation"].startswith("Good for a business trip: ")
+    in_oslo = {hotel.name: hotel for hotel in sample.hotels() if hotel.city == "Oslo"}
+    assert {row["item_name"] for row in rows} == in_oslo.keys()
+    for row in rows:
+        if set(in_oslo[row["item_name"]].good) & set(sample.INTERESTS["business"]):
+            assert row["explanation"].startswith("Good for a business trip: ")
     assert not any(word in row["explanation"] for row in rows for word in ("March", "Oslo"))
 
 
@@ -356,7 +359,7 @@ def test_caml_serves_sentences_that_the_evidence_supports(copy):
             sentence, feature = row["explanation"].partition(". ")[0], row["evidence"][0]["feature"]
             assert feature in sentence
             assert sentence[0].isupper()
-            assert not any(word in sentence for word in sample.BLAME)
+            assert {each.polarity for each in find_mentions([f"{sentence}."])[0]} == {1}
 
 
 def test_held_out_reviews_reach_no_training_input(ran, tmp_path):

@@ -31,10 +31,10 @@ def demo() -> None:
 
     from whyrec.jobs.recommend import recommend
 
-    for companion in ("business", "family"):
-        request = f"--context companion={companion} -k 3"
-        click.echo(f"\n$ whyrec recommend {sample.USER} --dataset demo {request}")
-        rows = recommend(settings, call.model, sample.USER, {"companion": companion}, 3)
+    for context in ({}, {"companion": "business"}, {"companion": "family"}):
+        options = "".join(f" --context {name}={value}" for name, value in context.items())
+        click.echo(f"\n$ whyrec recommend {sample.USER} --dataset demo{options} -k 3")
+        rows = recommend(settings, call.model, sample.USER, context, 3)
         show_recommendations(rows.to_pylist())
 
 
