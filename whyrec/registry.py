@@ -10,7 +10,7 @@ from datetime import UTC, date, datetime
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self, TypeVar
+from typing import Self
 
 import mlflow
 import requests
@@ -25,11 +25,11 @@ from whyrec import serialise
 from whyrec.dates import today
 from whyrec.errors import TemporaryError, WhyrecError
 from whyrec.models.base import Model
+from whyrec.relocation import repoint
 from whyrec.settings import Settings
 from whyrec.snapshot import Snapshot
 
-Entity = TypeVar("Entity")
-
+DATABASE = "mlflow.db"
 # MLflow's own defaults wait four minutes for a server that is down, and twenty for one that hangs.
 PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
 
@@ -88,7 +88,7 @@ class Registry:
         settings.home.mkdir(parents=True, exist_ok=True)
         for name, value in PATIENCE.items():
             os.environ.setdefault(name, value)
-        uri = settings.tracking_uri or f"sqlite:///{settings.home / 'mlflow.db'}"
+        uri = settings.tracking_uri or f"sqlite:///{settings.home / DATABASE}"
         mlflow.set_tracking_uri(uri)
         mlflow.set_registry_uri(uri)
         # Parallel tasks would race to create the store and the experiment.
@@ -232,15 +232,19 @@ class Registry:
             return None
 
     def _experiment(self, settings: Settings) -> str:
-        if experiment := self.client.get_experiment_by_name(self.dataset):
-            return str(experiment.experiment_id)
-        # A server has a place for artifacts; a database would put them in the working directory.
-        is_served = (settings.tracking_uri or "").startswith("http")
-        artifacts = None if is_served else (settings.home / "artifacts" / self.dataset).as_uri()
-        return self.client.create_experiment(self.dataset, artifacts)
+        own = (settings.home / "artifacts" / self.dataset).as_uri()
+        if not (experiment := self.client.get_experiment_by_name(self.dataset)):
+            # A server has a place for artifacts; a database would use the working directory.
+            is_served = (settings.tracking_uri or "").startswith("http")
+            return self.client.create_experiment(self.dataset, None if is_served else own)
+        stored = experiment.artifact_location
+        was_own = re.fullmatch(rf"file:.*/artifacts/{self.dataset}", stored)
+        if stored != own and was_own and not settings.tracking_uri:
+            repoint(settings.home / DATABASE, stored, own)
+        return str(experiment.experiment_id)
 
 
-def _pages(search: Callable[..., PagedList[Entity]], condition: str) -> Iterator[Entity]:
+def _pages[Entity](search: Callable[..., PagedList[Entity]], condition: str) -> Iterator[Entity]:
     page = search(condition)
     yield from page
     while page.token:
