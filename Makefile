@@ -1,4 +1,3 @@
-PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
@@ -27,13 +26,14 @@ install: $(VENV)/installed
 	@$(BIN)/python -m whyrec.jobs.spark
 	@$(BIN)/python -m whyrec.warm_up
 
-$(VENV)/installed: pyproject.toml setup.cfg constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "whyrec needs Python 3.11: make PYTHON=python3.11")'
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
-	touch $@
+$(VENV)/installed: .python-version pyproject.toml setup.cfg constraints.txt
+	@scripts/ensure-python $(VENV)
+	$(BIN)/uv pip install --quiet --python $(VENV) --compile-bytecode \
+		--constraint constraints.txt --editable ".[dev]"
+	@touch $@
 
-# Pins what the dependencies depend on. Run it, with uv, after changing a version in pyproject.toml.
+# Pins what the dependencies depend on. Run it after changing a version in pyproject.toml.
 constraints:
-	uv pip compile --quiet --python-version 3.11 --extra dev --no-annotate --no-header \
+	@scripts/ensure-python $(VENV)
+	$(BIN)/uv pip compile --quiet --python $(VENV) --upgrade --extra dev --no-annotate --no-header \
 		--output-file constraints.txt pyproject.toml

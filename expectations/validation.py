@@ -21,7 +21,7 @@ class SuiteFailedError(WhyrecError):
     """Rows broke their table's expectations, so they were not written."""
 
 
-def validate(table: Table, rows: "DataFrame | pd.DataFrame") -> None:
+def validate(table: Table, rows: DataFrame | pd.DataFrame) -> None:
     """Raise unless `rows` meet the table's suite."""
     batch = _definition(isinstance(rows, pd.DataFrame)).get_batch({"dataframe": rows})
     expectations = gx.ExpectationSuite(table.name, suite(table))

@@ -59,10 +59,21 @@ class Library:
 _SDK = "software.amazon.awssdk"
 _SDK_MODULES = ("apache-client", "kms", "netty-nio-client", "s3-transfer-manager", "sts")
 
-DELTA = Library(f"io.delta:delta-spark_4.2_2.13:{version('delta-spark')}")
-# The version is that of Spark's own Hadoop. It asks for a bundle of the SDK for all of AWS.
+
+def _bundled_version(artifact: str) -> str:
+    (jar,) = SPARK_HOME.glob(f"jars/{artifact}-[0-9]*.jar")
+    return jar.stem.removeprefix(f"{artifact}-")
+
+
+def _series(release: str) -> str:
+    return ".".join(release.split(".")[:2])
+
+
+_BUILD = f"{_series(version('pyspark'))}_{_series(_bundled_version('scala-library'))}"
+DELTA = Library(f"io.delta:delta-spark_{_BUILD}:{version('delta-spark')}")
+# It asks for a bundle of the SDK for all of AWS.
 HADOOP_AWS = Library(
-    "org.apache.hadoop:hadoop-aws:3.5.0",
+    f"org.apache.hadoop:hadoop-aws:{_bundled_version('hadoop-client-api')}",
     adding=tuple(f"{_SDK}:{module}:2.59.7" for module in _SDK_MODULES),
     leaving=(f"{_SDK}:bundle",),
 )

@@ -3,11 +3,15 @@
 import os
 import shlex
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from whyrec.errors import WhyrecError
 from whyrec.jobs.jars import SPARK_HOME, cache
 from whyrec.snapshot import digest
 
+WRAPPER = Path(__file__).with_name("wrapper")
 LOGGING = Path(__file__).with_name("log4j2.properties")
 # Far above the defaults, at which the optimising compiler takes a third of the JVM's CPU in a short
 # command. Loops over rows run often enough to pass these.
@@ -19,12 +23,29 @@ THRESHOLDS = {
 }
 
 
+def java() -> Path:
+    home = os.environ.get("JAVA_HOME")
+    if found := shutil.which("java", path=f"{home}/bin" if home else None):
+        return Path(found).resolve()
+    where = f"in JAVA_HOME, {home}" if home else "on the PATH"
+    raise WhyrecError(f"Spark needs Java 25, and there is no `java` {where}.")
+
+
+@contextmanager
+def through_wrapper() -> Iterator[None]:
+    """Spark has no setting for the options that it gives Java, but takes Java from JAVA_HOME."""
+    before = dict(os.environ)
+    os.environ |= {"WHYREC_JAVA": str(java()), "JAVA_HOME": str(WRAPPER)}
+    try:
+        yield
+    finally:
+        del os.environ["JAVA_HOME"]
+        os.environ |= before
+
+
 def class_archive() -> Path:
     """This Spark's classes, for this Java to map into memory. `whyrec.warm_up` saves them."""
-    home = os.environ.get("JAVA_HOME")
-    java = shutil.which("java", path=f"{home}/bin" if home else None)
-    parts = [SPARK_HOME / "jars", *([Path(java).resolve()] if java else [])]
-    builds = [(each, int(each.stat().st_mtime)) for each in parts]
+    builds = [(each, int(each.stat().st_mtime)) for each in (SPARK_HOME / "jars", java())]
     return cache() / f"classes-{digest(SPARK_HOME)}" / f"{digest(builds)}.jsa"
 
 

@@ -1,7 +1,6 @@
 """Starts Spark with Delta. `python -m whyrec.jobs.spark [--s3]` only fetches the jars."""
 
 import os
-import shutil
 import sys
 from pathlib import Path
 from typing import Any
@@ -38,17 +37,17 @@ def prepare_environment(python: str | None = None) -> None:
     os.environ["PYSPARK_PYTHON"] = python or os.environ.get("PYSPARK_PYTHON", sys.executable)
     if (own_java := Path(sys.prefix, "java/lib/jvm")).exists():  # put there by `make`
         os.environ["JAVA_HOME"] = str(own_java)
-    if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
-        raise WhyrecError("Spark needs Java 17 or 21: sudo apt-get install openjdk-17-jre-headless")
+    jvm.java()
 
 
 def _session(conf: dict[str, Any]) -> SparkSession:
     try:
-        return SparkSession.builder.config(map=conf).getOrCreate()
+        with jvm.through_wrapper():
+            return SparkSession.builder.config(map=conf).getOrCreate()
     except (Py4JJavaError, PySparkException) as error:
         cause = error.java_exception.getMessage() if isinstance(error, Py4JJavaError) else error
         raise WhyrecError(
-            f"Spark did not start: {cause}\nCheck the `spark` settings, and that Java is 17 or 21."
+            f"Spark did not start: {cause}\nCheck the `spark` settings, and that Java is 25."
         ) from None
 
 

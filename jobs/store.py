@@ -38,7 +38,7 @@ class Store:
     def delta(self, table: Table) -> DeltaTable:
         return DeltaTable.forPath(self.spark, self.warehouse.create(table))
 
-    def check(self, table: Table, rows: DataFrame, held: bool = False) -> "Checked":
+    def check(self, table: Table, rows: DataFrame, held: bool = False) -> Checked:
         """Run the suite. A stage that writes several tables checks them all before any write.
 
         The rows are materialised, so that what is written is what was checked, unless they are

@@ -9,13 +9,13 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 BUCKETS, DRAWS = 512, 1000
-Floats: TypeAlias = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,7 @@ def sums(values: ArrayLike, users: Sequence[str]) -> Floats:
     rows = np.asarray(values, np.float64)
     tallies = np.zeros((BUCKETS, *rows.shape[1:]))
     np.add.at(tallies, [zlib.crc32(user.encode()) % BUCKETS for user in users], rows)
-    return _weights() @ tallies
+    return np.asarray(_weights() @ tallies)
 
 
 def mean(values: ArrayLike, users: Sequence[str]) -> Measurement:

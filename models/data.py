@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,7 @@ from whyrec.models.text import FIRST_CONCEPT, RESERVED
 UNKNOWN = 0
 """The integer of any id that training did not see, of a missing context, and of padding."""
 
-Names: TypeAlias = pa.Array | pa.ChunkedArray | Sequence[str | None]
+type Names = pa.Array | pa.ChunkedArray | Sequence[str | None]
 FeaturesByContext = dict[str, dict[str, list[str]]]
 
 

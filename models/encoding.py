@@ -97,9 +97,9 @@ def _with_corpus(data: Dataset, evidence: pa.Table) -> Dataset:
     )
     words, concepts = (_matrix(evidence[name], latest_first) for name in ("opening", "concepts"))
     _, first, group = np.unique(words.numpy(), axis=0, return_index=True, return_inverse=True)
-    kept = np.sort(first)
+    kept = torch.tensor(np.sort(first))
     rows = torch.empty_like(latest_first)
-    rows[latest_first] = torch.tensor(np.searchsorted(kept, first[group]))[1:]
+    rows[latest_first] = torch.searchsorted(kept, torch.tensor(first[group]))[1:]
     signed, unsigned = rows.split([len(data.train), len(data.anonymous)])
     return replace(
         data,

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +12,6 @@ from numpy.typing import NDArray
 from whyrec.models.base import Model
 from whyrec.models.data import Dataset
 from whyrec.models.ranking import Ranker
-
-Name = TypeVar("Name")
 
 
 def candidates(data: Dataset) -> pa.Table:
@@ -55,7 +52,7 @@ def item_ranks(
     return pa.table({"item_rank": rank, "is_offered": is_offered, "among": among})
 
 
-def _positions(names: Sequence[Name]) -> dict[Name, list[int]]:
+def _positions[Name](names: Sequence[Name]) -> dict[Name, list[int]]:
     positions = defaultdict(list)
     for position, name in enumerate(names):
         positions[name].append(position)

@@ -139,7 +139,7 @@ class Tagger(nn.Module):
         super().__init__()
         self.encoder = Encoder(width)
         self.head = Head(width)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(
         self, vectors: Tensor, sentence: Tensor, passage: Tensor, floor: float

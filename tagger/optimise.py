@@ -1,16 +1,14 @@
 """The training loop that the teacher and the student share."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-Batch = TypeVar("Batch")
 
-
-def optimise(
+def optimise[Batch](
     groups: list[dict[str, Any]], batches: Sequence[Batch], loss: Callable[[Batch], Tensor]
 ) -> None:
     """AdamW over parameter groups, with a short warm-up and a linear decay."""

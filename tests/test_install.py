@@ -67,7 +67,9 @@ def test_the_demo_runs_from_a_wheel_and_a_git_url_installs_the_same(repository, 
 
     environment = {key: value for key, value in os.environ.items() if "WHYREC" not in key}
     environment["PYSPARK_PYTHON"] = str(tmp_path / "wheel/bin/python")
-    printed = run(tmp_path / "wheel/bin/whyrec", "demo", cwd=tmp_path, env=environment)
+    demo = [tmp_path / "wheel/bin/whyrec", "demo"]
+    printed = run(*demo, cwd=tmp_path, env=environment, stderr=subprocess.STDOUT)
 
     assert "generated, not real" in printed
+    assert "warn" not in printed.lower()
     assert "Good for a business trip: " in printed

@@ -183,7 +183,8 @@ def test_nrt_learns_what_is_said_of_each_item_with_the_words_that_it_knows():
     references = rows["reference"].to_pylist()
     assert model.explanations(queries) == [readable([each], {}) for each in references]
     expected = [source["expected_concepts"][0] for source in model.sources(queries, DATA)]
-    assert sum(map(str.__contains__, references, expected)) > 0.75 * len(rows), "chance is 1 in 4"
+    hits = map(str.__contains__, references, expected, strict=True)
+    assert sum(hits) > 0.75 * len(rows), "chance is 1 in 4"
 
 
 @pytest.mark.parametrize("preset", [{}, LexRankConfig.PAPER])

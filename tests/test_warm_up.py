@@ -19,7 +19,7 @@ def test_each_java_has_an_archive_of_its_own(tmp_path, monkeypatch):
         monkeypatch.setenv("JAVA_HOME", str(tmp_path / name))
         return class_archive()
 
-    assert archive("17") == archive("17") != archive("21")
+    assert archive("25") == archive("25") != archive("26")
 
 
 def test_a_cache_that_cannot_be_written_is_no_error(spark, tmp_path, monkeypatch, capsys):

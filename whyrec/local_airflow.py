@@ -127,7 +127,7 @@ class LocalAirflow:
             with closing(HTTPConnection(HOST, self.port, timeout=5)) as connection:
                 connection.request("GET", "/api/v2/monitor/health")
                 return bool(json.load(connection.getresponse())[part]["status"] == "healthy")
-        except (OSError, HTTPException, ValueError):
+        except OSError, HTTPException, ValueError:
             return False
 
     def _environment(self) -> dict[str, str]:

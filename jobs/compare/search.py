@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import optuna
 from optuna.distributions import (
@@ -14,8 +14,8 @@ from optuna.distributions import (
 )
 from optuna.samplers import RandomSampler, TPESampler
 
-Space: TypeAlias = Mapping[str, tuple[float, float] | list[Any]]
-Params: TypeAlias = dict[str, Any]
+type Space = Mapping[str, tuple[float, float] | list[Any]]
+type Params = dict[str, Any]
 RANDOM_TRIALS = 4
 """Before TPE takes over. With Optuna's 10, the default budget would be a random search."""
 REDRAWS = 200

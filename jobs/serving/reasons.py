@@ -50,7 +50,7 @@ class Reasons:
         self._steering: dict[str, torch.Tensor] = {}
 
     @cached_property
-    def checker(self) -> "SentenceChecker":
+    def checker(self) -> SentenceChecker:
         """Made only for a model with sentences, since it brings the tagger."""
         from whyrec.jobs.serving.sentences import SentenceChecker
 

@@ -49,7 +49,7 @@ class Dates:
         """When a review was written, in the offset that it was written with."""
         try:
             found = self._read(value)
-        except (ValueError, ArithmeticError):
+        except ValueError, ArithmeticError:
             raise BadValueError(Reason.BAD_DATE, value) from None
         if found is None or EARLIEST <= found.date() <= self._latest:
             return found

@@ -49,7 +49,7 @@ def read_lines(text: Text) -> Iterator[Record | Broken]:
     for line in text:
         try:
             yield decode(line)
-        except (msgspec.DecodeError, UnicodeError):
+        except msgspec.DecodeError, UnicodeError:
             if line.strip():
                 yield _odd_line(line)
 

@@ -21,7 +21,7 @@ class Stages:
         self.call, self.settings = call, call.settings
 
     @cached_property
-    def store(self) -> "Store":
+    def store(self) -> Store:
         from whyrec.jobs.store import Store
 
         return Store(self.settings)
