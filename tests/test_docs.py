@@ -7,7 +7,7 @@ from whyrec.cli import main
 from whyrec.models.zoo import MODELS, model_type
 
 ROOT = Path(__file__).parents[1]
-PAGES = {path: path.read_text("utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+PAGES = {path: path.read_text("utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]}
 
 
 def test_generated_pages_are_current():

@@ -1,4 +1,4 @@
-"""Runs the examples of docs/querying.md on tables that ingest wrote."""
+"""Runs the examples of docs/guides/querying.md on tables that ingest wrote."""
 
 import re
 import shlex
@@ -8,7 +8,7 @@ import pytest
 
 from whyrec.jobs.ingest import ingest
 
-PAGE = (Path(__file__).parents[1] / "docs" / "querying.md").read_text()
+PAGE = (Path(__file__).parents[1] / "docs" / "guides" / "querying.md").read_text()
 DUMP = """user_id,hotel_id,hotel_name,rating,trip_type,date
 ann,1,Inn,3,business,2020-01-01
 bo,1,Inn,4,business,2020-01-01
