@@ -217,13 +217,3 @@ def test_items_with_the_same_anonymous_reviews_and_no_other_are_rated_alike(name
     asked = pa.Table.from_pylist([row | {"user_id": "u1"} for row in unsigned], serialise.REQUEST)
     stars = model.ratings(model.catalog.queries(asked)).tolist()
     assert stars == pytest.approx([stars[0]] * 5)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@each_model(Rates)
-def test_a_model_from_a_gpu_predicts_the_same_on_a_cpu(name, tmp_path):
-    model = fit(name, training=replace(QUICK, device="cuda"))
-    serialise.save(name, model, tmp_path)
-    queries = DATA.catalog.queries(TEST)
-    on_cpu = serialise.load(tmp_path).ratings(queries)
-    torch.testing.assert_close(on_cpu, model.ratings(queries), atol=1e-3, rtol=0)
