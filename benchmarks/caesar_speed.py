@@ -8,14 +8,14 @@ import time
 
 import torch
 
-from tests.literal_caesar import LiteralCaesar
+from tests.support.literal_caesar import LiteralCaesar
 from whyrec.dates import today
-from whyrec.jobs.reading import read_snapshot
+from whyrec.jobs.shared.training_data import read_snapshot
 from whyrec.models.base import Training
 from whyrec.models.caesar import Caesar, CaesarConfig
-from whyrec.models.metrics import rmse
+from whyrec.models.evaluation.metrics import rmse
 from whyrec.settings import load
-from whyrec.snapshot import Snapshot
+from whyrec.storage.snapshot import Snapshot
 
 
 def curve(kind, config, data):

@@ -10,13 +10,13 @@ import time
 import torch
 from tabulate import tabulate
 
-from tests.literal_caml import FULL_SOFTMAX, LiteralCaml
+from tests.support.literal_caml import FULL_SOFTMAX, LiteralCaml
 from whyrec.dates import today
-from whyrec.jobs.reading import read_snapshot
+from whyrec.jobs.shared.training_data import read_snapshot
 from whyrec.models.base import Training
-from whyrec.models.caml import Caml, CamlConfig
+from whyrec.models.caml.model import Caml, CamlConfig
 from whyrec.settings import load
-from whyrec.snapshot import Snapshot
+from whyrec.storage.snapshot import Snapshot
 
 
 def train(kind, config, data, epochs):

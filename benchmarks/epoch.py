@@ -9,12 +9,12 @@ from contextlib import suppress
 from itertools import pairwise
 
 from whyrec.dates import today
-from whyrec.jobs.reading import read_snapshot
-from whyrec.jobs.recipe import model_config
+from whyrec.jobs.shared.recipe import model_config
+from whyrec.jobs.shared.training_data import read_snapshot
 from whyrec.models import zoo
 from whyrec.models.base import Training
 from whyrec.settings import load
-from whyrec.snapshot import Snapshot
+from whyrec.storage.snapshot import Snapshot
 
 WARM_UP = 10
 """The first steps also allocate and compile, which a fit pays for only once."""

@@ -16,8 +16,8 @@ from benchmarks.parser_rules import ParserRules
 from tagger.corpora import DOMAINS, reviews
 from tagger.examples import Stated, score
 from whyrec import settings
-from whyrec.jobs.extract import extract
-from whyrec.jobs.store import Store
+from whyrec.jobs.extract.stage import extract
+from whyrec.jobs.runtime.spark_job import SparkJob
 from whyrec.jobs.text.mentions import find_mentions
 from whyrec.tables import REVIEWS
 
@@ -69,21 +69,21 @@ def one_core(texts: list[str], rules: ParserRules) -> tuple[float, float]:
 def through_spark(texts: list[str], alone: float, parser: float) -> None:
     """The whole stage, suites and writes included. A first, small run pays for start-up."""
     with TemporaryDirectory() as home:
-        store = Store(settings.load("benchmark", home=Path(home)))
+        job = SparkJob(settings.load("benchmark", home=Path(home)))
         for part in (texts[:REVIEWS_A_ROUND], texts[REVIEWS_A_ROUND:]):
-            _add_reviews(store, part)
-            rate = _rate(lambda _: extract(store), part) / (os.cpu_count() or 1)
+            _add_reviews(job, part)
+            rate = _rate(lambda _: extract(job), part) / (os.cpu_count() or 1)
     print(f"words a second a core, `extract`: {rate:,.0f}")
     print(f"  {rate / alone:.0%} of the rate on one core, {rate / parser:.1f}x the rules")
 
 
-def _add_reviews(store: Store, texts: list[str]) -> None:
-    rows = store.spark.createDataFrame([(text,) for text in texts], "text string")
+def _add_reviews(job: SparkJob, texts: list[str]) -> None:
+    rows = job.spark.createDataFrame([(text,) for text in texts], "text string")
     filler = {"review_id": F.uuid(), "item_id": F.lit("item"), "rating": F.lit(3.0)}
     filler |= {"source_file": F.lit("file"), "ingested_at": F.now(), "content_hash": F.lit(0)}
     filler |= {"context": F.create_map(), "text": F.col("text")}
     columns = (filler.get(name, F.lit(None)).alias(name) for name in REVIEWS.schema.names)
-    store.check(REVIEWS, rows.select(*columns)).append()
+    job.check(REVIEWS, rows.select(*columns)).append()
 
 
 def _rate(read: Callable[[list[str]], object], texts: list[str]) -> float:

@@ -13,16 +13,16 @@ import pyarrow as pa
 import torch
 
 from benchmarks.synthetic import generated, with_text
-from tests.literal_caesar import LiteralCaesar
-from tests.literal_caml import FULL_SOFTMAX, LiteralCaml
+from tests.support.literal_caesar import LiteralCaesar
+from tests.support.literal_caml import FULL_SOFTMAX, LiteralCaml
 from whyrec.models.base import Training
 from whyrec.models.caesar import Caesar, CaesarConfig
-from whyrec.models.caml import Caml, CamlConfig
+from whyrec.models.caml.model import Caml, CamlConfig
 from whyrec.models.devices import choose_device
-from whyrec.models.grounded import Grounded, GroundedConfig
-from whyrec.models.ranking import Ranker
-from whyrec.models.steps import WARM_UP
+from whyrec.models.grounded.model import Grounded, GroundedConfig
+from whyrec.models.ranker import Ranker
 from whyrec.models.tagger import Tagger
+from whyrec.models.training.steps import WARM_UP
 
 RIVALS = {
     Caesar: (CaesarConfig(), LiteralCaesar, CaesarConfig(**CaesarConfig.PAPER)),

@@ -20,7 +20,7 @@ import psutil
 
 from whyrec import settings
 from whyrec.jobs.ingest import ingest
-from whyrec.jobs.store import Store
+from whyrec.jobs.runtime.spark_job import SparkJob
 
 NIGHTLY_SHARE = 0.01
 
@@ -75,20 +75,20 @@ def python_peaks(work: Callable[[], object]) -> tuple[int, int]:
 class Bench:
     def __init__(self, folder: Path, overrides: list[str]) -> None:
         self._folder, self._overrides, self._runs = folder, overrides, count()
-        self.spark = self.store().spark
+        self.spark = self.job().spark
 
-    def store(self) -> Store:
+    def job(self) -> SparkJob:
         """An empty warehouse, in place of the last one."""
         shutil.rmtree(self._folder / "warehouse", ignore_errors=True)
         name = f"run{next(self._runs)}"
-        return Store(settings.load(name, home=self._folder, overrides=self._overrides))
+        return SparkJob(settings.load(name, home=self._folder, overrides=self._overrides))
 
     def bare(self, path: str, schema: str | None = None) -> None:
         rows = self.spark.read.json(path, schema=schema)
-        rows.write.format("delta").save(self.store().warehouse.root)
+        rows.write.format("delta").save(self.job().warehouse.root)
 
-    def ingest(self, path: str, store: Store | None = None) -> None:
-        (report,) = ingest(store or self.store(), [path])
+    def ingest(self, path: str, job: SparkJob | None = None) -> None:
+        (report,) = ingest(job or self.job(), [path])
         assert report.added > 0.99 * report.read, report
 
     def round(self, corpus: str, night: str, schema: str) -> dict[str, float]:
@@ -97,9 +97,9 @@ class Bench:
             "bare Spark, given the schema": timed(partial(self.bare, corpus, schema)),
             "a night's file, into nothing": timed(partial(self.ingest, night)),
         }
-        store = self.store()
-        seconds["ingest"] = timed(partial(self.ingest, corpus, store))
-        seconds["a night's file, on top"] = timed(partial(self.ingest, night, store))
+        job = self.job()
+        seconds["ingest"] = timed(partial(self.ingest, corpus, job))
+        seconds["a night's file, on top"] = timed(partial(self.ingest, night, job))
         return seconds
 
 

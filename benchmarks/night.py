@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from tabulate import tabulate
 
 from benchmarks import corpus
-from tests.live_airflow import started
+from tests.support.live_airflow import started
 
 RUNS = "/api/v2/dags/whyrec_grown/dagRuns"
 

@@ -18,14 +18,14 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.synthetic import generated
 from whyrec.dates import today
-from whyrec.jobs.reading import read_snapshot
+from whyrec.jobs.shared.training_data import read_snapshot
 from whyrec.models import zoo
 from whyrec.models.base import STARS, Training
-from whyrec.models.data import UNKNOWN
-from whyrec.models.encoding import part
-from whyrec.models.metrics import rmse
+from whyrec.models.data.dataset import UNKNOWN
+from whyrec.models.data.encoding import part
+from whyrec.models.evaluation.metrics import rmse
 from whyrec.settings import load
-from whyrec.snapshot import Snapshot
+from whyrec.storage.snapshot import Snapshot
 
 
 class Contest:

@@ -13,9 +13,9 @@ import mlflow
 from tabulate import tabulate
 
 from whyrec import tables
-from whyrec.registry import Registry
 from whyrec.settings import load
-from whyrec.warehouse import Warehouse
+from whyrec.storage.registry import Registry
+from whyrec.storage.warehouse import Warehouse
 
 REQUESTS = 300
 # Written apart from the pipeline's own counting, and from the words that a reader sees.

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from whyrec.models.base import STARS
-from whyrec.models.data import Catalog, Corpus, Dataset, Examples, Ids, Ragged, Vocabulary
-from whyrec.models.text import FIRST_CONCEPT, MAX_TOKENS, RESERVED
+from whyrec.models.data.dataset import Catalog, Corpus, Dataset, Examples, Ids, Ragged, Vocabulary
+from whyrec.models.data.tokens import FIRST_CONCEPT, MAX_TOKENS, RESERVED
 
 
 def long_tail(random, count, shape):

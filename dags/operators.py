@@ -14,8 +14,8 @@ from airflow.sdk.exceptions import AirflowException, AirflowFailException
 
 from whyrec.errors import EXIT_CODE
 from whyrec.settings import Settings
+from whyrec.storage.warehouse import Warehouse
 from whyrec.tables import Table
-from whyrec.warehouse import Warehouse
 
 
 class WhyrecOperator(BaseOperator):

@@ -7,8 +7,8 @@ from whyrec.dags.operators import stage
 from whyrec.dags.policy import FailureHook, new_dag
 from whyrec.errors import WhyrecError
 from whyrec.settings import Settings, load
+from whyrec.storage.warehouse import Warehouse
 from whyrec.tables import REVIEWS
-from whyrec.warehouse import Warehouse
 
 DOC = "compacts the tables, drops old snapshots and vacuums, keeping what an aliased model needs."
 

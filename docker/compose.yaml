@@ -1,4 +1,4 @@
-# Airflow, Postgres, MLflow and Spark on one host. Run docker/init first: see docs/docker.md.
+# Airflow, Postgres, MLflow and Spark on one host. Run docker/init first: see docs/guides/docker.md.
 name: whyrec
 
 x-whyrec: &whyrec

@@ -1,1 +1,1 @@
-"""The stages: DataFrame transforms under a thin read-check-write."""
+"""The six stages, a folder each, and what they share. They meet only in tables and the registry."""

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor, nn
 
-from whyrec.models.data import Audience, Catalog, Dataset, Queries
+from whyrec.models.data.dataset import Audience, Catalog, Dataset, Queries
 
 STARS = (1.0, 5.0)
 TOP_FEATURES = 5
@@ -61,6 +61,14 @@ class Model(nn.Module, ABC):
     def __init__(self, config: Any, catalog: Catalog) -> None:
         super().__init__()
         self.config, self.catalog = config, catalog
+
+    @classmethod
+    def fitted(cls, config: Config, data: Dataset, training: Training) -> Self:
+        """A new model, ready to predict. The same seed gives the same model."""
+        torch.manual_seed(training.seed)
+        model = cls(config, data.catalog)
+        model.fit(data, training)
+        return model.eval()
 
     @abstractmethod
     def fit(self, data: Dataset, training: Training) -> None: ...
@@ -121,7 +129,7 @@ class PicksSentences(Model):
 
     @torch.inference_mode()
     def picks(self, queries: Queries) -> list[list[str]]:
-        """Keys, which `jobs.quotes` turns into text."""
+        """Keys, which `jobs.shared.quotes` turns into text."""
         decode = self.catalog.sentences.decode
         return [decode(row) for b in self.batches(queries) for row in self.pick(b).tolist()]
 

@@ -9,10 +9,10 @@ from torch.nn.functional import mse_loss
 from torch.nn.utils.rnn import pad_sequence
 
 from whyrec.models.base import Explains, NamesFeatures
-from whyrec.models.data import UNKNOWN, Catalog, Examples, Ids, Queries
-from whyrec.models.layers import Attention, IdEmbedding, Interaction, pool
-from whyrec.models.residual import ResidualConfig, ResidualRater
-from whyrec.models.steps import Losses
+from whyrec.models.data.dataset import UNKNOWN, Catalog, Examples, Ids, Queries
+from whyrec.models.nn.layers import Attention, IdEmbedding, Interaction, pool
+from whyrec.models.nn.residual_rater import ResidualConfig, ResidualRater
+from whyrec.models.training.steps import Losses
 
 TEMPLATE = "This product is recommended to you, because its {} {} suitable for your current {}."
 NO_CONTEXT_TEMPLATE = "This product is recommended to you, because of its {}."

@@ -2,37 +2,35 @@
 
 from pkgutil import resolve_name
 
-import torch
-
 from whyrec.errors import unknown
 from whyrec.models.base import Config, Model, Training
-from whyrec.models.data import Dataset
+from whyrec.models.data.dataset import Dataset
 
 MODELS = {
-    "grounded": "grounded:Grounded",
+    "grounded": "grounded.model:Grounded",
     "caesar": "caesar:Caesar",
-    "caml": "caml:Caml",
-    "caml-c": "caml:CamlC",
-    "caml-g": "caml:CamlG",
-    "caml-r": "caml:CamlR",
-    "bias": "bias:Bias",
-    "pmf": "pmf:Pmf",
-    "nmf": "nmf:Nmf",
-    "svdpp": "svdpp:SvdPlusPlus",
-    "afm": "afm:Afm",
-    "nfm": "nfm:Nfm",
-    "ain": "ain:Ain",
-    "mpcn": "mpcn:Mpcn",
-    "narre": "narre:Narre",
-    "efm": "efm:Efm",
-    "rand": "lists:Rand",
-    "pop": "lists:Pop",
-    "item-pop": "lists:ItemPop",
-    "nrt": "nrt:Nrt",
-    "lexrank": "lexrank:LexRank",
-    "rlrec": "rlrec:RlRec",
-    "popular": "popular:Popular",
-    "ease": "ease:Ease",
+    "caml": "caml.model:Caml",
+    "caml-c": "caml.ablations:CamlC",
+    "caml-g": "caml.ablations:CamlG",
+    "caml-r": "caml.model:CamlR",
+    "bias": "baselines.bias:Bias",
+    "pmf": "baselines.pmf:Pmf",
+    "nmf": "baselines.nmf:Nmf",
+    "svdpp": "baselines.svdpp:SvdPlusPlus",
+    "afm": "baselines.afm:Afm",
+    "nfm": "baselines.nfm:Nfm",
+    "ain": "baselines.ain:Ain",
+    "mpcn": "baselines.mpcn:Mpcn",
+    "narre": "baselines.narre:Narre",
+    "efm": "baselines.efm:Efm",
+    "rand": "baselines.feature_counts:Rand",
+    "pop": "baselines.feature_counts:Pop",
+    "item-pop": "baselines.feature_counts:ItemPop",
+    "nrt": "baselines.nrt:Nrt",
+    "lexrank": "baselines.lexrank:LexRank",
+    "rlrec": "baselines.rlrec:RlRec",
+    "popular": "baselines.popular:Popular",
+    "ease": "baselines.ease:Ease",
 }
 
 
@@ -44,8 +42,4 @@ def model_type(name: str) -> type[Model]:
 
 
 def fit(name: str, config: Config, data: Dataset, training: Training) -> Model:
-    """A new model, fitted and ready to predict. The same seed gives the same model."""
-    torch.manual_seed(training.seed)
-    model = model_type(name)(config, data.catalog)
-    model.fit(data, training)
-    return model.eval()
+    return model_type(name).fitted(config, data, training)

@@ -1,1 +1,1 @@
-"""Trains the weights that `whyrec.jobs.text.mentions` ships. See docs/tagger.md."""
+"""Trains the weights that `whyrec.jobs.text.mentions` ships."""

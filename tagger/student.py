@@ -14,7 +14,7 @@ from tagger.examples import Example
 from tagger.optimise import optimise
 from tagger.teacher import FLOOR, STATE, Teacher, read, relate
 from whyrec.jobs.text.lexicon import ENDING, Layout, Lexicon
-from whyrec.jobs.text.weights import Weights
+from whyrec.jobs.text.tagger_file import Weights
 from whyrec.models.tagger import Head, Spans, Tagger
 
 WIDTH = 96

@@ -19,7 +19,7 @@ from tagger.teacher import Teacher, fine_tune, read
 from whyrec.jobs.text.english import vote
 from whyrec.jobs.text.mentions import PASSAGE_WORDS, find_mentions
 from whyrec.jobs.text.sentences import sentences, spelling, words
-from whyrec.jobs.text.weights import SHIPPED, Weights, save
+from whyrec.jobs.text.tagger_file import SHIPPED, Weights, save
 
 TEACHER_EPOCHS = 4
 STUDENT_EPOCHS = 15

@@ -18,28 +18,28 @@ QUICK_SPARK = {
 
 @pytest.fixture(scope="session")
 def spark():
-    """The one session that all tests share; every Store joins it."""
-    from whyrec.jobs.spark import start
+    """The one session that all tests share; every SparkJob joins it."""
+    from whyrec.jobs.runtime.session import start
 
     return start(whyrec_settings.SparkSettings(conf=QUICK_SPARK))
 
 
 @pytest.fixture(scope="session")
-def make_store(spark, tmp_path_factory):
-    """Makes a Store, in a new workspace unless given one: `make_store("train.epochs=2")`."""
-    from whyrec.jobs.store import Store
+def make_job(spark, tmp_path_factory):
+    """Makes a SparkJob, in a new workspace unless given one: `make_store("train.epochs=2")`."""
+    from whyrec.jobs.runtime.spark_job import SparkJob
 
     def make(*overrides, home=None):
         home = home or tmp_path_factory.mktemp("home")
         quick = [f"spark.conf.{key}='{value}'" for key, value in QUICK_SPARK.items()]
-        return Store(whyrec_settings.load("test", home=home, overrides=[*quick, *overrides]))
+        return SparkJob(whyrec_settings.load("test", home=home, overrides=[*quick, *overrides]))
 
     return make
 
 
 @pytest.fixture
-def store(make_store):
-    return make_store()
+def job(make_job):
+    return make_job()
 
 
 @pytest.fixture(scope="session")

@@ -44,7 +44,7 @@ REVIEWED_AT = Column("reviewed_at", TIME, "When it was written; null if undated.
 FEATURE = Column("feature", TEXT, "What is talked about, normalised.")
 MODEL = Column("model", TEXT, "The model's name, as in `--model`.")
 SOURCE_FILE = Column("source_file", TEXT, "The dump that it came from.")
-CONTENT_HASH = Column("content_hash", LONG, "Differs between two forms of one record.")
+CONTENT_HASH = Column("content_hash", LONG, "Differs between two versions of one record.")
 QUOTE = pa.struct({"review_id": TEXT, "feature": TEXT, "polarity": INT, "sentence": TEXT})
 
 FILES = Table(
@@ -55,7 +55,12 @@ FILES = Table(
         Column("path", TEXT, "Where the file was read."),
         Column("fingerprint", TEXT, "Its size and modification time."),
         Column("settings", TEXT, "The settings that it was read with, as JSON."),
-        Column("status", TEXT, "Its fate.", values=("ingested", "skipped", "refused", "removed")),
+        Column(
+            "status",
+            TEXT,
+            "What became of it.",
+            values=("ingested", "skipped", "refused", "removed"),
+        ),
         Column("layout", TEXT, "What it holds; empty if that is unknown."),
         Column("note", TEXT, "Why it was refused, or what was skipped or rejected."),
         Column("read", LONG, "Its records.", between=(0, None)),
@@ -81,14 +86,14 @@ REVIEWS = Table(
         REVIEWED_AT,
         Column("context", pa.map_(TEXT, TEXT), "The review's own contexts, by category."),
         SOURCE_FILE,
-        Column("ingested_at", TIME, "When this form of the review arrived."),
+        Column("ingested_at", TIME, "When this copy of the review arrived."),
         CONTENT_HASH,
     ),
 )
 
 REVIEW_FORMS = Table(
     "review_forms",
-    "One row for each file's form of a review that several files hold, for `ingest --remove`.",
+    "One row for each file's copy of a review that several files hold, for `ingest --remove`.",
     key=("review_id", "source_file"),
     columns=REVIEWS.columns,
 )
@@ -144,11 +149,13 @@ DOCUMENTS = Table(
     columns=(
         REVIEW_ID,
         Column("text_hash", LONG, "A hash of the title and text that were read."),
-        Column("extractor", TEXT, "The version of the extractor that read them."),
+        Column("extractor", TEXT, "A fingerprint of the tagger and code that read them."),
         Column("tokens", pa.list_(TEXT), "The text's words and punctuation, in lower case."),
         Column("first_sentence", INT, "The first sentence's length in tokens.", between=(0, None)),
     ),
 )
+READING = ["review_id", "text_hash", "extractor"]
+"""The columns of `documents` that say which text was read, and by what."""
 
 MENTIONS = Table(
     "mentions",
@@ -170,7 +177,7 @@ _OBSERVED = (
     RATING,
     REVIEWED_AT,
     Column("context", pa.map_(TEXT, TEXT), "The review's contexts and its item's destination."),
-    Column("features", pa.list_(TEXT), "The distinct features that it mentions, names apart."),
+    Column("features", pa.list_(TEXT), "The distinct features that it mentions, but no names."),
     Column("praised", pa.list_(TEXT), "The feature of each of its positive mentions."),
     Column("faulted", pa.list_(TEXT), "The feature of each of its negative mentions."),
     Column("opening", pa.list_(INT), "The ids of its first 30 tokens."),
@@ -365,7 +372,9 @@ PROMOTIONS = Table(
         Column("champion_after", INT, "Null if there is still none.", nullable=True),
         Column("rows", LONG, "The validation rows that it was measured on.", between=(0, None)),
         Column("checks", pa.list_(CHECK), "Each comparison, with the 95% interval of its gap."),
-        Column("margins", pa.list_(MARGIN), "Each metric less its floor's, then 1,000 draws."),
+        Column(
+            "margins", pa.list_(MARGIN), "Each metric's margin over its baseline, and 1,000 draws."
+        ),
         Column("decided_at", TIME, "When."),
     ),
 )

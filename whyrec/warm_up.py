@@ -10,8 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from whyrec import sample
-from whyrec.jobs.jvm import class_archive
-from whyrec.jobs.spark import prepare_environment
+from whyrec.jobs.runtime.jvm import class_archive
+from whyrec.jobs.runtime.session import prepare_environment
 
 
 def warm_up() -> None:

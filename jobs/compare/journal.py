@@ -14,10 +14,10 @@ from mlflow.exceptions import MlflowException
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 
 from whyrec.jobs.compare.search import Params, Trial
-from whyrec.models.bootstrap import Measurement
-from whyrec.models.metrics import Measurements
-from whyrec.registry import Registry
+from whyrec.models.evaluation.bootstrap import Measurement
+from whyrec.models.evaluation.metrics import Measurements
 from whyrec.settings import Settings
+from whyrec.storage.registry import Registry
 
 RESULT = "result.json"
 MOST_RUNS = 50_000

@@ -8,9 +8,9 @@ from typing import Any
 from whyrec import tables
 from whyrec.jobs.compare.journal import Result
 from whyrec.jobs.compare.study import TIMES
-from whyrec.models.bootstrap import Measurement
-from whyrec.models.evaluation import ABILITIES
-from whyrec.models.metrics import sign
+from whyrec.models.evaluation.bootstrap import Measurement
+from whyrec.models.evaluation.evaluator import ABILITIES
+from whyrec.models.evaluation.metrics import sign
 
 Row = dict[str, Any]
 METRICS = (*(name for family in ABILITIES for name in family), *TIMES)

@@ -9,24 +9,24 @@ import pyarrow as pa
 
 from whyrec.errors import WhyrecError
 from whyrec.expectations.validation import validate
-from whyrec.jobs.compare.fingerprint import fingerprint
 from whyrec.jobs.compare.journal import Journal, Result
 from whyrec.jobs.compare.leaderboard import Row, standings
 from whyrec.jobs.compare.study import Study, UnfitError
-from whyrec.jobs.features import features
-from whyrec.jobs.recipe import model_config
-from whyrec.jobs.store import Store
-from whyrec.locks import lock
+from whyrec.jobs.features.stage import features
+from whyrec.jobs.runtime.spark_job import SparkJob
+from whyrec.jobs.shared import fingerprints
+from whyrec.jobs.shared.recipe import model_config
 from whyrec.models import zoo
 from whyrec.models.devices import choose_device
-from whyrec.models.evaluation import headlines
+from whyrec.models.evaluation.evaluator import headlines
 from whyrec.settings import Settings
+from whyrec.storage.locks import lock
+from whyrec.storage.warehouse import Warehouse
 from whyrec.tables import LEADERBOARD
-from whyrec.warehouse import Warehouse
 
 log = logging.getLogger(__name__)
 
-FLOORS = {"rmse": "bias", "ndcg": "popular", "acc": "pop", "rouge_l": "lexrank"}
+BASELINES = {"rmse": "bias", "ndcg": "popular", "acc": "pop", "rouge_l": "lexrank"}
 """The simple model to beat on each headline metric."""
 
 
@@ -36,8 +36,8 @@ def compare(settings: Settings, asked: Sequence[str], as_of: date) -> list[Row]:
     choose_device(settings.train.device)
     for name in names:
         model_config(settings, name)  # a mistake is better found now than hours from now
-        fingerprint(zoo.model_type(name))  # reads the files as imported, whatever is edited later
-    snapshots = [features(Store(split), as_of) for split in splits]
+        fingerprints.comparing(zoo.model_type(name))  # of the files as they are imported
+    snapshots = [features(SparkJob(split), as_of) for split in splits]
 
     journal, failures = Journal(settings), {}
     results: dict[str, list[Result]] = {}
@@ -56,12 +56,12 @@ def compare(settings: Settings, asked: Sequence[str], as_of: date) -> list[Row]:
 
 
 def contestants(settings: Settings, asked: Sequence[str]) -> list[str]:
-    """Those asked for, with `all` for every model; by default the dataset's, and their floors."""
+    """Those asked for, with `all` for every model; by default the dataset's and baselines."""
     if asked:
         names = [name for each in asked for name in (zoo.MODELS if each == "all" else [each])]
     else:
         own = (metric for name in settings.models for metric in headlines(zoo.model_type(name)))
-        names = [*(FLOORS[metric] for metric in ("rmse", "ndcg", *own)), *settings.models]
+        names = [*(BASELINES[metric] for metric in ("rmse", "ndcg", *own)), *settings.models]
     return list(dict.fromkeys(names))
 
 

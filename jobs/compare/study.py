@@ -13,23 +13,22 @@ import torch
 from tqdm import tqdm
 
 from whyrec.errors import WhyrecError
-from whyrec.jobs import quotes
-from whyrec.jobs.compare.fingerprint import fingerprint
 from whyrec.jobs.compare.journal import Journal, Result
 from whyrec.jobs.compare.search import Params, Trial, propose
-from whyrec.jobs.reading import read_snapshot
-from whyrec.jobs.recipe import model_config
-from whyrec.locks import lock
+from whyrec.jobs.shared import fingerprints, quotes
+from whyrec.jobs.shared.recipe import model_config
+from whyrec.jobs.shared.training_data import read_snapshot
 from whyrec.models import zoo
 from whyrec.models.base import Model, Rates, Training
-from whyrec.models.bootstrap import Measurement
-from whyrec.models.data import Dataset
-from whyrec.models.encoding import part
-from whyrec.models.evaluation import RANKING, Evaluator, declared
-from whyrec.models.metrics import Measurements, sign
+from whyrec.models.data.dataset import Dataset
+from whyrec.models.data.encoding import part
+from whyrec.models.evaluation.bootstrap import Measurement
+from whyrec.models.evaluation.evaluator import RANKING, Evaluator, declared
+from whyrec.models.evaluation.metrics import Measurements, sign
 from whyrec.settings import Settings
-from whyrec.snapshot import Snapshot, digest
-from whyrec.warehouse import Warehouse
+from whyrec.storage.locks import lock
+from whyrec.storage.snapshot import Snapshot, digest
+from whyrec.storage.warehouse import Warehouse
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +55,7 @@ class Study:
         fixed, budget = settings.model.get(name, {}), settings.compare
         self.space = {key: values for key, values in self.config.SPACE.items() if key not in fixed}
         setup = (self.config, self.space, settings.train, budget.within_destination)
-        self.key = digest(name, snapshot.content, setup, fingerprint(self.kind))
+        self.key = digest(name, snapshot.content, setup, fingerprints.comparing(self.kind))
         """Names the sequence of trials, of which any budget takes a start."""
         self.recipe = digest(self.key, self.space and (budget.trials, budget.seconds))
 

@@ -11,7 +11,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from whyrec.expectations.validation import validate
-from whyrec.jobs.store import Checked, Store
+from whyrec.jobs.runtime.spark_job import Checked, SparkJob
 from whyrec.tables import TEXT, TIME, Table
 
 Write = Callable[[], object]
@@ -21,20 +21,20 @@ Write = Callable[[], object]
 class Changes:
     """Collects a run's writes, so that every suite has passed before the first of them."""
 
-    store: Store
+    job: SparkJob
     dropped: Collection[str]  # files whose earlier rows no longer count
     modified_at: Mapping[str, datetime]
     writes: list[Write] = field(default_factory=list)
     outcomes: Counter[tuple[str, str]] = field(default_factory=Counter)  # by file and outcome
 
     def has_rows(self, table: Table) -> bool:
-        return self.store.warehouse.version(table) > 0
+        return self.job.warehouse.version(table) > 0
 
     def held(self, table: Table) -> DataFrame:
         """A table as it is now. One that was never written costs no look at its log."""
         if self.has_rows(table):
-            return self.store.read(table)
-        return self.store.spark.createDataFrame(table.schema.empty_table())
+            return self.job.read(table)
+        return self.job.spark.createDataFrame(table.schema.empty_table())
 
     def is_dropped(self) -> Column:
         return from_files(self.dropped)
@@ -43,7 +43,7 @@ class Changes:
         """Add when each row's file was modified."""
         ages = {"source_file": pa.array(self.modified_at, TEXT)}
         ages["modified_at"] = pa.array(self.modified_at.values(), TIME)
-        known = self.store.spark.createDataFrame(pa.table(ages))
+        known = self.job.spark.createDataFrame(pa.table(ages))
         return rows.join(F.broadcast(known), "source_file", "left")
 
     def count(self, outcomes: DataFrame) -> None:
@@ -52,14 +52,14 @@ class Changes:
             self.outcomes[path, outcome] += count
 
     def append(self, table: Table, rows: DataFrame) -> None:
-        """Unlike `Store.check`, makes no copy of `rows`: they are cached, and may be millions."""
+        """Unlike `SparkJob.check`, makes no copy of `rows`: they are cached, and may be many."""
         rows = rows.select(*table.schema.names)
         validate(table, rows)
-        self.writes.append(Checked(self.store, table, rows).append)
+        self.writes.append(Checked(self.job, table, rows).append)
 
     def merge(self, table: Table, rows: DataFrame, gone: DataFrame | None = None) -> None:
         """Insert or update `rows` and delete the keys of `gone`, in one commit."""
-        source = self.store.check(table, rows).rows.withColumn("is_gone", F.lit(False))
+        source = self.job.check(table, rows).rows.withColumn("is_gone", F.lit(False))
         if gone is not None:
             keys = gone.select(*table.key, F.lit(True).alias("is_gone"))
             source = source.unionByName(keys, allowMissingColumns=True)
@@ -75,10 +75,10 @@ class Changes:
 
     def _match(self, table: Table, source: DataFrame) -> DeltaMergeBuilder:
         same_key = " AND ".join(f"old.{name} = new.{name}" for name in table.key)
-        return self.store.delta(table).alias("old").merge(source.alias("new"), same_key)
+        return self.job.delta(table).alias("old").merge(source.alias("new"), same_key)
 
     def replace(self, table: Table, rows: DataFrame) -> None:
-        checked = self.store.check(table, rows)
+        checked = self.job.check(table, rows)
         if not self.has_rows(table) or _differ(checked.rows, self.held(table)):
             self.writes.append(checked.replace)
 

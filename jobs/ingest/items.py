@@ -5,9 +5,9 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from whyrec.jobs.ingest.changes import Changes, content_hash
-from whyrec.jobs.sources.places import spellings
-from whyrec.jobs.sources.rows import ITEM
-from whyrec.jobs.store import materialise
+from whyrec.jobs.ingest.parsing.places import spellings
+from whyrec.jobs.ingest.parsing.rows import ITEM
+from whyrec.jobs.runtime.spark_job import materialise
 from whyrec.tables import ITEM_FORMS, ITEMS, TEXT
 
 

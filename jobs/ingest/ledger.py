@@ -13,13 +13,13 @@ import pyarrow as pa
 from whyrec.errors import WhyrecError
 from whyrec.expectations.feeds import History, drift
 from whyrec.expectations.validation import validate
-from whyrec.jobs.sources.inputs import Input
-from whyrec.jobs.sources.parsing import Summary
-from whyrec.jobs.sources.records import Reason
-from whyrec.jobs.sources.rows import printable
+from whyrec.jobs.ingest.formats.records import Reason
+from whyrec.jobs.ingest.parsing.inputs import Input
+from whyrec.jobs.ingest.parsing.pieces import Summary
+from whyrec.jobs.ingest.parsing.rows import printable
 from whyrec.settings import IngestSettings
+from whyrec.storage.warehouse import Warehouse
 from whyrec.tables import FILES
-from whyrec.warehouse import Warehouse
 
 _NOT_OF_ROWS = {"max_rejected", "check_drift", "max_quiet_nights"}
 _SETTING_FOR: dict[str, str] = {

@@ -10,8 +10,8 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from whyrec.jobs.ingest.changes import Changes, content_hash
-from whyrec.jobs.sources.rows import REVIEW
-from whyrec.jobs.store import materialise
+from whyrec.jobs.ingest.parsing.rows import REVIEW
+from whyrec.jobs.runtime.spark_job import materialise
 from whyrec.tables import REVIEW_FORMS, REVIEWS
 
 # Stored forms come before every new record, whose positions start at 0.

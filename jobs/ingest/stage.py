@@ -11,48 +11,48 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from whyrec.errors import WhyrecError
-from whyrec.jobs.faults import full_disk_explained
-from whyrec.jobs.ingest import items, reading, reviews
+from whyrec.jobs.ingest import items, parse_job, reviews
 from whyrec.jobs.ingest.changes import Changes, from_files
 from whyrec.jobs.ingest.ledger import Entry, FileReport, Ledger
-from whyrec.jobs.sources import inputs, rows
-from whyrec.jobs.store import Store
-from whyrec.locks import lock
+from whyrec.jobs.ingest.parsing import inputs, rows
+from whyrec.jobs.runtime.faults import full_disk_explained
+from whyrec.jobs.runtime.spark_job import SparkJob
+from whyrec.storage.locks import lock
 from whyrec.tables import FORGOTTEN, ITEM_FORMS, ITEMS, REJECTS, REVIEWS
 
 log = logging.getLogger(__name__)
 
 
-def ingest(store: Store, paths: Sequence[str]) -> list[FileReport]:
+def ingest(job: SparkJob, paths: Sequence[str]) -> list[FileReport]:
     """Ingest the new and changed files among `paths`, which are files, folders or globs."""
     files = inputs.find(paths)
-    with _turn(store) as ledger:
+    with _turn(job) as ledger:
         due = list(filter(ledger.is_due, files))
-        reports = _ingest(store, ledger, due) if due else {}
+        reports = _ingest(job, ledger, due) if due else {}
     if not any(report.status in ("ingested", "refused") for report in reports.values()):
         ledger.check_freshness()
     return [reports.get(file.path) or ledger.entries[file.path].unchanged() for file in files]
 
 
-def remove(store: Store, paths: Sequence[str]) -> list[FileReport]:
+def remove(job: SparkJob, paths: Sequence[str]) -> list[FileReport]:
     """Undo files, which need not exist any more: the tables hold what the other files do."""
-    with _turn(store) as ledger:
-        return _remove(store, ledger, paths)
+    with _turn(job) as ledger:
+        return _remove(job, ledger, paths)
 
 
 @contextmanager
-def _turn(store: Store) -> Iterator[Ledger]:
+def _turn(job: SparkJob) -> Iterator[Ledger]:
     """Runs in one workspace take turns: two at once would both append the same new review."""
-    with full_disk_explained(), lock(store.settings, "ingest"):
-        if not all(store.warehouse.read(FORGOTTEN, ["is_finished"])["is_finished"].to_pylist()):
+    with full_disk_explained(), lock(job.settings, "ingest"):
+        if not all(job.warehouse.read(FORGOTTEN, ["is_finished"])["is_finished"].to_pylist()):
             log.warning("An erasure was cut short. Run its `whyrec forget` again.")
-        yield Ledger(store.warehouse, store.settings.ingest)
+        yield Ledger(job.warehouse, job.settings.ingest)
 
 
-def _remove(store: Store, ledger: Ledger, paths: Sequence[str]) -> list[FileReport]:
-    removed = sorted({file for path in paths for file in _ingested(store, ledger, path)})
-    changes = Changes(store, removed, {path: e.modified_at for path, e in ledger.entries.items()})
-    _settle(changes, store.spark.createDataFrame(rows.SCHEMA.empty_table()), Counter(), removed)
+def _remove(job: SparkJob, ledger: Ledger, paths: Sequence[str]) -> list[FileReport]:
+    removed = sorted({file for path in paths for file in _ingested(job, ledger, path)})
+    changes = Changes(job, removed, {path: e.modified_at for path, e in ledger.entries.items()})
+    _settle(changes, job.spark.createDataFrame(rows.SCHEMA.empty_table()), Counter(), removed)
     changes.commit()
 
     # A file that is left in a watched folder must not come back tonight. A whole folder may.
@@ -64,15 +64,15 @@ def _remove(store: Store, ledger: Ledger, paths: Sequence[str]) -> list[FileRepo
     return [_removal(path, entries.get(path), changes.outcomes) for path in removed]
 
 
-def _ingest(store: Store, ledger: Ledger, files: Sequence[inputs.Input]) -> dict[str, FileReport]:
-    with reading.parse(store, files, ledger.now.date()) as (parsed, summaries):
+def _ingest(job: SparkJob, ledger: Ledger, files: Sequence[inputs.Input]) -> dict[str, FileReport]:
+    with parse_job.parse(job, files, ledger.now.date()) as (parsed, summaries):
         shown = {file.path: ledger.judge(file, summaries[file.path]) for file in files}
         entries = {f.path: ledger.judge(f, summaries[f.path].without_excerpts()) for f in files}
         taken = [file for file in files if entries[file.path].status != "refused"]
         paths = {file.path for file in taken}
         parsed = parsed.where(~from_files(entries.keys() - paths))
         changes = Changes(
-            store,
+            job,
             dropped=[file.path for file in taken if ledger.is_reinterpreted(file)],
             modified_at={path: e.modified_at for path, e in (ledger.entries | entries).items()},
         )
@@ -83,7 +83,7 @@ def _ingest(store: Store, ledger: Ledger, files: Sequence[inputs.Input]) -> dict
             entries[path] = replace(entries[path], is_whole=False)
         changes.commit()
     for table in (REVIEWS, ITEMS, REJECTS):
-        store.warehouse.create(table)
+        job.warehouse.create(table)
     ledger.save(entries.values())
     counts = changes.outcomes
     return {p: e.report(counts[p, "added"], counts[p, "updated"]) for p, e in shown.items()}
@@ -97,7 +97,7 @@ def _settle(
         reviews.settle(changes, reviews.arrivals(parsed))
     if kinds["item"] or kinds["mention"] or (changes.dropped and changes.has_rows(ITEMS)):
         items.settle(changes, items.arrivals(parsed))
-    stale = changes.store.warehouse.read(REJECTS, ["source_file"], source_file=list(paths))
+    stale = changes.job.warehouse.read(REJECTS, ["source_file"], source_file=list(paths))
     if kinds["reject"] or len(stale):
         new = parsed.where(F.col("kind") == "reject").select(*REJECTS.schema.names)
         changes.replace(REJECTS, changes.held(REJECTS).where(~from_files(paths)).unionByName(new))
@@ -113,12 +113,12 @@ def _outlived(changes: Changes, parsed: DataFrame, reread: Collection[str]) -> l
     return [path for (path,) in gone.select("source_file").distinct().collect()]
 
 
-def _ingested(store: Store, ledger: Ledger, path: str) -> list[str]:
+def _ingested(job: SparkJob, ledger: Ledger, path: str) -> list[str]:
     if found := inputs.matching(path, ledger.entries):
         return found
     # A run that crashed has written rows, but not yet `files`.
-    is_written = store.warehouse.exists(REVIEWS)
-    sources = store.read(REVIEWS).select("source_file").distinct().collect() if is_written else []
+    is_written = job.warehouse.exists(REVIEWS)
+    sources = job.read(REVIEWS).select("source_file").distinct().collect() if is_written else []
     if found := inputs.matching(path, [source for (source,) in sources]):
         return found
     raise WhyrecError(f"Nothing was ingested from {path}. The `files` table lists what was.")

@@ -14,12 +14,12 @@ from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, Array, ColSpec, DataType, ParamSchema, ParamSpec, Schema
 
-from whyrec import serialise
 from whyrec.errors import WhyrecError
 from whyrec.jobs.serving.recommender import VISITOR, Recommender
 from whyrec.jobs.serving.requests import HISTORY, resolve_items
 from whyrec.models.base import Model, Ranks
-from whyrec.models.data import UNKNOWN, Ids
+from whyrec.models.data.dataset import UNKNOWN, Ids
+from whyrec.storage import serialise
 
 PROFILES, REVIEWS, EXCLUDED = "profiles.parquet", "reviews.parquet", "excluded.json"
 MAX_K = 1000

@@ -12,7 +12,7 @@ import torch
 
 from whyrec.jobs.serving.wording import Claim, explain, occasion
 from whyrec.models.base import Model, NamesFeatures, PicksSentences, WritesSentences
-from whyrec.models.data import Ids, Queries
+from whyrec.models.data.dataset import Ids, Queries
 
 if TYPE_CHECKING:
     from whyrec.jobs.serving.sentences import SentenceChecker

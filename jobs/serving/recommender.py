@@ -12,9 +12,9 @@ from whyrec.jobs.serving.reasons import LookUp, Reasons
 from whyrec.jobs.serving.requests import HISTORY, latest, resolve_context
 from whyrec.jobs.serving.wording import FOR_ANYONE
 from whyrec.models.base import Model, Ranks, Rates
-from whyrec.models.data import UNKNOWN, Ids, Queries
-from whyrec.models.ranking import SHORTLIST, Ranker, best
-from whyrec.models.selection import places_within
+from whyrec.models.data.dataset import UNKNOWN, Ids, Queries
+from whyrec.models.nn.top_k import places_within
+from whyrec.models.ranker import SHORTLIST, Ranker, best
 
 MIN_HISTORY = 2
 """One review says too little of a user's taste to rank by."""

@@ -1,12 +1,10 @@
 """What a request holds: a context, liked items and a history, in the data's own terms."""
 
 from collections.abc import Collection, Mapping, Sequence
-from datetime import date
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from whyrec.dates import cutoff
 from whyrec.errors import WhyrecError, unknown
 from whyrec.tables import REVIEWS
 
@@ -16,14 +14,8 @@ HISTORY = pa.schema(
 )
 
 
-def written_before(as_of: date) -> pc.Expression:
-    """Signed reviews that a cutoff sees."""
-    moment = pc.field("reviewed_at")
-    return pc.field("user_id").is_valid() & (moment.is_null() | (moment < cutoff(as_of)))
-
-
 def latest(history: pa.Table) -> pa.Table:
-    """Each user's latest review of each item, in an order that depends on nothing else."""
+    """One rating for each user and item, which likes and undated reviews may repeat, in order."""
     history = history.sort_by(
         [(name, "descending") for name in (*HISTORY.names[:2], "reviewed_at", "rating")]
     )
@@ -45,6 +37,8 @@ def resolve_context(
 
 def resolve_items(wanted: Sequence[str], items: pa.Table) -> list[str]:
     """The ids of items that are given by id or by name."""
+    if not wanted:
+        return []
     ids = items["item_id"]
     given = set(ids.filter(pc.is_in(ids, pa.array(wanted, pa.string()))).to_pylist())
     return [each if each in given else _named(each, items) for each in wanted]

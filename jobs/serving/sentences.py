@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from whyrec.jobs.serving.wording import Claim
-from whyrec.jobs.text.features import normalise
+from whyrec.jobs.text.feature_names import normalise
 from whyrec.jobs.text.mentions import Mention, find_mentions
 from whyrec.jobs.text.sentences import tokens
-from whyrec.models.data import Vocabulary
-from whyrec.models.generic import GENERIC
-from whyrec.models.text import FIRST_CONCEPT
+from whyrec.models.data.dataset import Vocabulary
+from whyrec.models.data.item_words import GENERIC
+from whyrec.models.data.tokens import FIRST_CONCEPT
 
 LIKED, LOVED = 3.5, 4.0
 """The mean ratings that bear out an approving sentence, and praise of the item as a whole."""

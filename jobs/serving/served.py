@@ -2,20 +2,24 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from whyrec.dates import today
 from whyrec.errors import WhyrecError
-from whyrec.jobs.quotes import look_up
 from whyrec.jobs.serving.recommender import Recommender
+from whyrec.jobs.shared.quotes import look_up
 from whyrec.models.base import Model
+from whyrec.storage.warehouse import Warehouse
 from whyrec.tables import ITEM_PROFILES, PROFILE, RECOMMENDATIONS
-from whyrec.warehouse import Warehouse
+
+if TYPE_CHECKING:  # it imports MLflow
+    from whyrec.storage.registry import Version
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,16 @@ def last_profiling(warehouse: Warehouse) -> dict[str, Any] | None:
 def served_cutoff(warehouse: Warehouse) -> date | None:
     profiled = last_profiling(warehouse)
     return date.fromisoformat(profiled["as_of"]) if profiled else None
+
+
+def object_to_cutoff(as_of: date, champion: Version | None, warehouse: Warehouse) -> str | None:
+    """Why a cutoff may not change what is served, if it may not."""
+    trained = champion.snapshot.as_of if champion else date.min
+    if as_of < (served := max(trained, served_cutoff(warehouse) or date.min)):
+        return f"The cutoff {as_of} is older than the one being served, {served}."
+    if as_of > today() + timedelta(days=1):
+        return f"The cutoff {as_of} is in the future, and would block every night until then."
+    return None
 
 
 def _evidence(lists: pa.Table, profiles: pa.Table) -> pa.Array:

@@ -1,6 +1,5 @@
 """From texts to what they say: (feature, opinion, polarity) mentions."""
 
-import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -10,12 +9,11 @@ from torch.nn import functional
 
 from whyrec.jobs.text.denials import MAY_DENY, THUMB_DOWN, is_doubted, is_thumbed_down, reversal
 from whyrec.jobs.text.english import is_english
-from whyrec.jobs.text.features import normalise
+from whyrec.jobs.text.feature_names import normalise
 from whyrec.jobs.text.sentences import sentences, words
-from whyrec.jobs.text.weights import SHIPPED, Weights, load
+from whyrec.jobs.text.tagger_file import SHIPPED, Weights, load
 from whyrec.models.devices import worker_device
 
-REVISION = 2  # Raise it when a change of code changes any mention or token.
 PASSAGE_WORDS = 300  # A longer text is read in parts, so that memory stays flat.
 BATCH_WORDS = 4000
 SPAN_FLOOR = 0.12
@@ -57,12 +55,6 @@ class _Triplet(NamedTuple):
 def shipped(device: str = "cpu") -> Weights:
     weights, place = load(SHIPPED), worker_device(device)
     return weights._replace(vectors=weights.vectors.to(place), tagger=weights.tagger.to(place))
-
-
-@cache
-def extractor_version() -> str:
-    """Changes with the weights or with REVISION, and every review is then read again."""
-    return f"{REVISION}-{hashlib.sha256(SHIPPED.read_bytes()).hexdigest()[:8]}"
 
 
 def find_mentions(texts: Sequence[str], weights: Weights | None = None) -> list[list[Mention]]:

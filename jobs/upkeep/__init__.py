@@ -1,1 +1,1 @@
-"""What `forget` and `tidy` are made of. None of it starts a JVM."""
+"""The commands that look after a dataset: `status`, `tidy` and `forget`."""

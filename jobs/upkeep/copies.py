@@ -13,9 +13,9 @@ from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from whyrec.jobs.serving.pyfunc import REVIEWS
-from whyrec.jobs.train import SAMPLES_FILE
-from whyrec.registry import Registry, Version
+from whyrec.jobs.train.stage import SAMPLES_FILE
 from whyrec.settings import Settings
+from whyrec.storage.registry import Registry, Version
 
 log = logging.getLogger(__name__)
 

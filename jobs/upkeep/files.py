@@ -23,8 +23,8 @@ from deltalake.transaction import AddAction, RemoveAction
 from pyarrow import fs
 
 from whyrec.errors import WhyrecError
+from whyrec.storage.warehouse import Warehouse
 from whyrec.tables import Table
-from whyrec.warehouse import Warehouse
 
 ROWS_A_BATCH = 1 << 16
 _CHECKSUM = re.compile(r"(^|/)\.([^/]+)\.crc$")  # Hadoop hides one beside each local file

@@ -19,8 +19,8 @@ from whyrec.jobs.upkeep.files import Change, TableFiles
 from whyrec.jobs.upkeep.trace import Trace, letters
 from whyrec.models.base import PicksSentences, WritesSentences
 from whyrec.models.zoo import MODELS, model_type
+from whyrec.storage.warehouse import Warehouse
 from whyrec.tables import TEXT, Table
-from whyrec.warehouse import Warehouse
 
 WITHDRAWN = "This explanation was withdrawn."
 _QUOTED = re.compile(r"“(.*)”", re.DOTALL)

@@ -7,11 +7,11 @@ from typing import Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from whyrec.jobs.sources.forgotten import Forgotten, user_hash
+from whyrec.jobs.ingest.parsing.forgotten import Forgotten, user_hash
 from whyrec.jobs.text.sentences import sentences
 from whyrec.jobs.upkeep.files import TableFiles
+from whyrec.storage.warehouse import Warehouse
 from whyrec.tables import TABLES
-from whyrec.warehouse import Warehouse
 
 _TELLING = ("user_id", "review_id", "source_file", "title", "text", "record")
 

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding, normalize
 
-from whyrec.models.data import UNKNOWN, Catalog, Queries
+from whyrec.models.data.dataset import UNKNOWN, Catalog, Queries
 from whyrec.models.grounded.reviews import Contexts, ItemVectors, Reviews, known
 from whyrec.models.grounded.tallies import Counted, Sums, merged, strongest, total
-from whyrec.models.selection import top
+from whyrec.models.nn.top_k import top
 
 CANDIDATES = 64
 PEERS = 16

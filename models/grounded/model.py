@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 
 from whyrec.models.base import INFERENCE_BATCH, Config, NamesFeatures, Ranks, Rates, Training
-from whyrec.models.data import UNKNOWN, Audience, Catalog, Dataset, Queries
+from whyrec.models.data.dataset import UNKNOWN, Audience, Catalog, Dataset, Queries
 from whyrec.models.grounded.blends import Listwise, Ridge
 from whyrec.models.grounded.interests import InterestSignals
 from whyrec.models.grounded.ranking import LIKED, RankingSignals
 from whyrec.models.grounded.rating import RatingSignals
 from whyrec.models.grounded.reviews import ItemVectors, Reviews
-from whyrec.models.ranking import BLOCK_CELLS
+from whyrec.models.ranker import BLOCK_CELLS
 
 FOLDS = 10
 ENOUGH_ROWS = 50_000
@@ -27,7 +27,7 @@ Lesson = tuple[Tensor, ...]
 class GroundedConfig(Config):
     dim: int = 64
     candidates: int = 150
-    """How many items, the best by a quick score, the ranking blend re-ranks."""
+    """How many items, the best by a quick score, the ranking network re-ranks."""
     hidden: int = 16
     steps: int = 300
     learning_rate: float = 0.02
@@ -65,7 +65,7 @@ class Grounded(Ranks, Rates, NamesFeatures):
 
     def _count(self, reviews: Reviews, data: Dataset) -> None:
         vectors = ItemVectors.of(reviews, data, self.config.dim)
-        self.ranking.count(reviews, vectors)
+        self.ranking.count(reviews, vectors, data.destinations)
         self.rating.count(reviews, vectors)
         self.interests.count(reviews, vectors, data.feature_vectors)
 

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding, embedding_bag, normalize, one_hot
 
-from whyrec.models.data import UNKNOWN, Audience, Catalog
+from whyrec.models.data.dataset import UNKNOWN, Audience, Catalog
 from whyrec.models.grounded.reviews import Contexts, ItemVectors, Reviews
 from whyrec.models.grounded.tallies import Counted, Sums, mean, merged, strongest, total
-from whyrec.models.selection import top
+from whyrec.models.nn.top_k import top
 
 LIKED = 4
 PERIODS = 24
@@ -45,7 +45,7 @@ class RankingSignals(Counted):
         """Whether each item has a review. The signals of any other mean nothing."""
         return self.standing[:, 0] > 0
 
-    def count(self, reviews: Reviews, vectors: ItemVectors) -> None:
+    def count(self, reviews: Reviews, vectors: ItemVectors, destinations: Tensor) -> None:
         item, items = reviews.item, self.items
         self.keep(**vectors._asdict())
         self._count_neighbours(reviews[reviews.user != UNKNOWN])
@@ -55,8 +55,7 @@ class RankingSignals(Counted):
         recency = (self.activity[:, -PERIODS // 6 :].mean(1) * PERIODS).log()
         self.keep(standing=torch.stack([total(item, 1.0, items).log1p(), quality, recency], 1))
 
-        where = self.contexts.destination(reviews.context)
-        destination = where.new_zeros(items).scatter_reduce(0, item, where, "amax")
+        destination = destinations * self.is_counted
         share = total(destination[item], 1 / len(item), int(destination.max()) + 1)
         self.keep(destination=destination, destination_share=share.clamp(min=1e-6))
         self._count_occasions(reviews, liked - liked.mean() - quality[item])

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from whyrec.models.data import UNKNOWN, Catalog, Queries
+from whyrec.models.data.dataset import UNKNOWN, Catalog, Queries
 from whyrec.models.grounded.reviews import Contexts, ItemVectors, Reviews, known
 from whyrec.models.grounded.tallies import Counted, Sums, mean, standardised, total
 

@@ -6,9 +6,17 @@ from typing import Any, NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
-from whyrec.models.data import UNKNOWN, Audience, Catalog, Dataset, Examples, Queries, Ragged
+from whyrec.models.data.dataset import (
+    UNKNOWN,
+    Audience,
+    Catalog,
+    Dataset,
+    Examples,
+    Queries,
+    Ragged,
+)
+from whyrec.models.data.tokens import END
 from whyrec.models.grounded.tallies import embed, merged, total
-from whyrec.models.text import END
 
 
 @dataclass(frozen=True)
@@ -76,9 +84,6 @@ class Contexts(nn.Module):
     def occasions(self, context: Tensor) -> Tensor:
         """The contexts that are the review's own, and not its item's."""
         return self.numbers(context)[:, ~self.is_destination]
-
-    def destination(self, context: Tensor) -> Tensor:
-        return (context * self.is_destination).sum(1)
 
     def sitting(self, context: Tensor) -> Tensor:
         """A hash of all the occasions. A user's reviews that share it are often of one day."""

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, pad
 
-from whyrec.models import sparse
-from whyrec.models.selection import top_of_groups
+from whyrec.models.data import sparse
+from whyrec.models.nn.top_k import top_of_groups
 
 
 class Counted(nn.Module):

@@ -41,7 +41,7 @@ def recommend(call: Call, user: str, liked: Sequence[str], context: Sequence[str
     if call.is_backfill:
         raise WhyrecError("`recommend` answers as of the last `score`, and takes no --as-of.")
     wanted = _parse_context(context)
-    from whyrec.jobs.recommend import recommend
+    from whyrec.jobs.serving.recommend import recommend
 
     rows = recommend(call.settings, call.model, user, wanted, k, liked).to_pylist()
     if call.as_json:
@@ -77,7 +77,7 @@ def annotate(as_json: bool) -> None:
 @options.shared
 def sql(call: Call, query: str) -> None:
     """Query a dataset's tables, by name."""
-    from whyrec.warehouse import Warehouse
+    from whyrec.storage.warehouse import Warehouse
 
     rows = Warehouse.of(call.settings).query(query)
     show(rows.to_pylist(maps_as_pydicts="strict"), call.as_json)

@@ -24,7 +24,7 @@ SHORTHANDS = {
     "models",
     multiple=True,
     metavar="NAME",
-    help="Repeat it, or give `all`. Default: the dataset's models and their floors.",
+    help="Repeat it, or give `all`. Default: the dataset's models and their baselines.",
 )
 @click.option("--splits", type=int, help="How many seeded splits.")
 @click.option("--trials", type=int, help="Settings to try for each model on each split.")

@@ -16,8 +16,8 @@ DAY = click.DateTime(["%Y-%m-%d"])
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 paths = click.argument("paths", nargs=-1, metavar="[PATH]...")
-dataset = click.option("--dataset", metavar="NAME", help="Needed where there are several.")
-as_of = click.option("--as-of", type=DAY, help="The cutoff. Default: today.")
+dataset = click.option("--dataset", metavar="NAME", help="The dataset, where there are several.")
+as_of = click.option("--as-of", type=DAY, help="The cutoff. Default: today, in UTC.")
 preset = click.option("--preset", type=click.Choice(["paper"]), help="A paper's own settings.")
 overrides = click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Any setting."

@@ -16,7 +16,7 @@ from whyrec.errors import WhyrecError
 @options.shared
 def status(call: Call) -> None:
     """Show the last run, the data's freshness, refused files and champions."""
-    from whyrec.jobs.status import status
+    from whyrec.jobs.upkeep.status import status
 
     found = status(call.settings)
     if call.as_json:
@@ -52,13 +52,14 @@ def report(call: Call) -> None:
 @options.shared
 def rollback(call: Call) -> None:
     """Restore the previous champion and its recommendations."""
-    from whyrec.jobs.rollback import roll_back
-    from whyrec.jobs.score import rescore
+    from whyrec.jobs.promote.rollback import roll_back
+    from whyrec.jobs.score.stage import rescore
 
     if call.is_backfill:
         raise WhyrecError("`rollback` takes no --as-of: it scores at the cutoff being served.")
-    decision = roll_back(call.settings, call.model)
-    show(rescore(Stages(call).store, call.model) | {"withdrawn": decision.version}, call.as_json)
+    decision, stages = roll_back(call.settings, call.model), Stages(call)
+    stages.extract()  # after an upgrade or an ingest, some reviews are unread
+    show(rescore(stages.job, call.model) | {"withdrawn": decision.version}, call.as_json)
 
 
 def _describe(model: dict[str, Any]) -> Iterator[tuple[str, str]]:

@@ -29,7 +29,7 @@ def demo() -> None:
     call = Call(settings, settings.models[0], today(), is_backfill=False, as_json=False)
     _run(call, [call.model], [str(dump)], {})
 
-    from whyrec.jobs.recommend import recommend
+    from whyrec.jobs.serving.recommend import recommend
 
     for context in ({}, {"companion": "business"}, {"companion": "family"}):
         options = "".join(f" --context {name}={value}" for name, value in context.items())
@@ -92,27 +92,27 @@ def train(call: Call) -> None:
 @click.command()
 @options.shared
 def promote(call: Call) -> None:
-    """Make the version of these settings the champion, if it has earned it."""
+    """Make the version of these settings the champion, if it passes the gate."""
     show(Stages(call).promote(), call.as_json)
 
 
 @click.command()
 @options.shared
 def score(call: Call) -> None:
-    """Store the champion's recommendations for every user."""
+    """SparkJob the champion's recommendations for every user."""
     show(Stages(call).score(), call.as_json)
 
 
 def _run(call: Call, models: Sequence[str], paths: Sequence[str], results: Result) -> None:
     """Run the stages in order. Each result is shown, and put in `results`, as it comes."""
-    from whyrec.jobs.recipe import model_config
+    from whyrec.jobs.shared.recipe import model_config
     from whyrec.tables import REVIEWS
 
     for model in models:
         model_config(call.settings, model)  # a typo should not wait for three stages
     stages = Stages(call)
     results["ingest"] = _step(call, "ingest", partial(stages.ingest, paths))
-    if not stages.store.warehouse.version(REVIEWS):  # nothing else to go on with
+    if not stages.job.warehouse.version(REVIEWS):  # nothing else to go on with
         _fail_on_refusals(results["ingest"])
     results["extract"] = _step(call, "extract", stages.extract)
     results["features"] = _step(call, "features", stages.features)

@@ -20,7 +20,7 @@ def airflow(port: int) -> None:
             load(dataset)
         except WhyrecError as error:
             click.echo(f"Warning: the runs of {dataset} will fail. {error}", err=True)
-    from whyrec.local_airflow import USER, LocalAirflow
+    from whyrec.local_airflow.launcher import USER, LocalAirflow
 
     local = LocalAirflow(workspace(), port)
     ready = (

@@ -10,7 +10,7 @@ from whyrec.cli.options import Call
 from whyrec.errors import WhyrecError
 
 if TYPE_CHECKING:
-    from whyrec.jobs.store import Store
+    from whyrec.jobs.runtime.spark_job import SparkJob
 
 Result = dict[str, Any]
 HEADLINE = re.compile(r"bias_test_rmse|test_rmse_\w+|test_(?!\w+_users)\w+")
@@ -21,36 +21,36 @@ class Stages:
         self.call, self.settings = call, call.settings
 
     @cached_property
-    def store(self) -> Store:
-        from whyrec.jobs.store import Store
+    def job(self) -> SparkJob:
+        from whyrec.jobs.runtime.spark_job import SparkJob
 
-        return Store(self.settings)
+        return SparkJob(self.settings)
 
     def ingest(self, paths: Sequence[str], remove: bool = False) -> list[Result]:
-        from whyrec.jobs import ingest
+        from whyrec.jobs.ingest import stage as ingest
 
         if not remove:
             paths = paths or list(map(self.settings.locate, self.settings.inputs))
         if not paths:
             raise WhyrecError("Name the dumps, or set the dataset's `inputs` in whyrec.toml.")
         stage = ingest.remove if remove else ingest.ingest
-        return list(map(asdict, stage(self.store, paths)))
+        return list(map(asdict, stage(self.job, paths)))
 
     def extract(self) -> Result:
-        from whyrec.jobs.extract import extract
+        from whyrec.jobs.extract.stage import extract
 
-        self.store.warehouse.require_reviews()
-        return extract(self.store)
+        self.job.warehouse.require_reviews()
+        return extract(self.job)
 
     def features(self) -> Result:
-        from whyrec.jobs.features import features, split_sizes
+        from whyrec.jobs.features.stage import features, split_sizes
 
-        snapshot = features(self.store, self.call.as_of)
-        return {"snapshot": snapshot.name, **split_sizes(self.store.warehouse, snapshot)}
+        snapshot = features(self.job, self.call.as_of)
+        return {"snapshot": snapshot.name, **split_sizes(self.job.warehouse, snapshot)}
 
     def train(self) -> Result:
-        from whyrec.jobs.train import train
-        from whyrec.registry import Registry
+        from whyrec.jobs.train.stage import train
+        from whyrec.storage.registry import Registry
 
         version = train(self.settings, self.call.model, self.call.as_of)
         labels = {"run_id": version.run_id, "model": version.model, "version": version.number}
@@ -60,11 +60,11 @@ class Stages:
         return {**labels, "snapshot": version.snapshot.name, **dict(sorted(metrics.items()))}
 
     def promote(self) -> Result:
-        from whyrec.jobs.promote import promote
+        from whyrec.jobs.promote.stage import promote
 
         return asdict(promote(self.settings, self.call.model, self.call.as_of))
 
     def score(self) -> Result:
-        from whyrec.jobs.score import score
+        from whyrec.jobs.score.stage import score
 
-        return score(self.store, self.call.model, self.call.as_of)
+        return score(self.job, self.call.model, self.call.as_of)

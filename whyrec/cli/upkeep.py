@@ -25,9 +25,9 @@ LEFTOVERS = {
 @options.shared
 def forget(call: Call, user: str, anyway: bool) -> None:
     """Erase a user from every table and old version, for good."""
-    from whyrec.jobs.forget import forget
+    from whyrec.jobs.upkeep.forget import forget
 
-    erasure = asdict(forget(Stages(call).store, user.strip(), anyway))
+    erasure = asdict(forget(Stages(call).job, user.strip(), anyway))
     if call.as_json:
         show(erasure, as_json=True)
         return
@@ -42,7 +42,7 @@ def forget(call: Call, user: str, anyway: bool) -> None:
 @options.shared
 def tidy(call: Call) -> None:
     """Drop old snapshots and predictions, compact the tables and delete replaced files."""
-    from whyrec.jobs.tidy import tidy
+    from whyrec.jobs.upkeep.tidy import tidy
 
     show(tidy(call.settings), call.as_json)
 

@@ -7,10 +7,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from whyrec import tables
 from whyrec.errors import WhyrecError
-from whyrec.locks import lock
 from whyrec.report import contexts, quality, results
 from whyrec.settings import Settings
-from whyrec.warehouse import Warehouse
+from whyrec.storage.locks import lock
+from whyrec.storage.warehouse import Warehouse
 
 
 def write_report(settings: Settings) -> Path:

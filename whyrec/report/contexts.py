@@ -3,11 +3,11 @@
 from itertools import groupby
 from operator import itemgetter
 
-from whyrec.report.reading import Row, select
+from whyrec.report.queries import Row, select
 from whyrec.settings import Settings
-from whyrec.snapshot import Snapshot, snapshot_name
+from whyrec.storage.snapshot import Snapshot, snapshot_name
+from whyrec.storage.warehouse import Warehouse
 from whyrec.tables import FEATURE_WEIGHTS
-from whyrec.warehouse import Warehouse
 
 MAX_CATEGORIES, MAX_CONTEXTS, MAX_FEATURES = 8, 12, 8
 

@@ -1,8 +1,8 @@
 """What came in: the reviews, their files, and what was rejected."""
 
-from whyrec.report.reading import Row, select
+from whyrec.report.queries import Row, select
+from whyrec.storage.warehouse import Warehouse
 from whyrec.tables import FILES, MENTIONS, REJECTS, REVIEWS
-from whyrec.warehouse import Warehouse
 
 MAX_FILES, MAX_YEARS = 12, 24
 

@@ -6,9 +6,9 @@ from hashlib import sha256
 from itertools import groupby
 from operator import itemgetter
 
-from whyrec.report.reading import Row, select
+from whyrec.report.queries import Row, select
+from whyrec.storage.warehouse import Warehouse
 from whyrec.tables import LEADERBOARD, PROMOTIONS, RECOMMENDATIONS, REVIEWS
-from whyrec.warehouse import Warehouse
 
 METRICS = {
     "ndcg": "NDCG@10",

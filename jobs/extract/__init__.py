@@ -1,0 +1,1 @@
+"""Stage 2: the text of reviews to `mentions` and `documents`."""

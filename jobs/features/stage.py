@@ -1,0 +1,146 @@
+"""The features stage: a snapshot's examples, feature weights, vocabulary and item profiles."""
+
+from collections import Counter
+from datetime import date
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from whyrec import tables
+from whyrec.errors import WhyrecError
+from whyrec.jobs.features.examples import review_features, split, with_features
+from whyrec.jobs.features.pmi import feature_weights
+from whyrec.jobs.features.token_ids import numbered, token_ids
+from whyrec.jobs.features.vocabulary import vocabulary
+from whyrec.jobs.runtime.faults import full_disk_explained
+from whyrec.jobs.runtime.spark_job import Checked, SparkJob, materialise
+from whyrec.jobs.shared import fingerprints
+from whyrec.jobs.shared.inputs import (
+    INPUTS,
+    current_reviews,
+    input_versions,
+    read_inputs,
+)
+from whyrec.jobs.shared.profiles import item_profiles
+from whyrec.jobs.shared.proper_names import name_features
+from whyrec.settings import Settings
+from whyrec.storage.locks import lock
+from whyrec.storage.snapshot import Snapshot, digest, snapshot_name
+from whyrec.storage.warehouse import Warehouse
+from whyrec.tables import Table
+
+BROADCAST_IDS = 2_000_000
+
+
+@full_disk_explained()
+def features(job: SparkJob, as_of: date) -> Snapshot:
+    """Write the snapshot for `as_of`, unless the same code has made it from the same inputs."""
+    job.warehouse.require_reviews()
+    name, code = snapshot_name(job.settings, as_of), fingerprints.features()
+    with lock(job.settings, "features"):
+        versions = input_versions(job)
+        held = Snapshot.find(job.warehouse, name)
+        if held and held.code == code and _has_same_inputs(job.warehouse, held):
+            return held
+        reviews, items, documents, mentions = read_inputs(job, versions)
+        current = materialise(current_reviews(reviews, items, as_of))
+        content = digest(_content(current, items), job.settings.features, code)
+        labels = {"snapshot": F.lit(name), "as_of": F.lit(as_of)}
+        built = _build(job, labels, current, items, documents, mentions)
+        _write(Snapshot(name, as_of, versions, code, content), *built)
+        return Snapshot.require(job.settings, as_of)
+
+
+def _has_same_inputs(warehouse: Warehouse, snapshot: Snapshot) -> bool:
+    """Compaction makes a version with the same rows."""
+    return all(
+        commit["operation"] == "OPTIMIZE"
+        for table in INPUTS
+        if (later := warehouse.version(table) - snapshot.versions[table.name])
+        for commit in warehouse.open(table).history(later)
+    )
+
+
+def split_sizes(warehouse: Warehouse, snapshot: Snapshot) -> dict[str, int]:
+    splits = warehouse.read(tables.EXAMPLES, ["split"], snapshot=[snapshot.name])["split"]
+    return dict(Counter(splits.to_pylist()).most_common())
+
+
+def _content(reviews: DataFrame, items: DataFrame) -> tuple[object, ...]:
+    """The same for two cutoffs with no review between them, in whatever order the files came."""
+    described = items.join(reviews, "item_id", "semi").select(F.xxhash64(F.to_json(F.struct("*"))))
+    hashes = reviews.select(F.xxhash64("review_id", "content_hash").alias("row")).union(described)
+    return fingerprints.extraction(), *hashes.agg(F.bit_xor("row")).collect()[0]
+
+
+def _build(
+    job: SparkJob,
+    labels: dict[str, Column],
+    current: DataFrame,
+    items: DataFrame,
+    documents: DataFrame,
+    mentions: DataFrame,
+) -> list[Checked]:
+    """The snapshot's tables, `examples` first."""
+
+    def check(table: Table, rows: DataFrame) -> Checked:
+        return job.check(table, rows.withColumns(labels))
+
+    settings = job.settings.features
+    reviews = _with_splits(current, job.settings)
+    # All that is mined comes from these rows, of which none is held out.
+    is_evidence = _is_train() | F.col("split").isNull()
+    names = materialise(name_features(reviews.where(is_evidence), items, mentions))
+    reviews = materialise(with_features(reviews, review_features(mentions, names)))
+    evidence = reviews.where(is_evidence)
+    seen, opinions = _of(evidence, documents, mentions)
+    mined = vocabulary(seen, opinions, settings.vocabulary)
+    tokens = check(tables.VOCABULARY, numbered(mined, opinions))
+
+    encoded = materialise(token_ids(_of(reviews, documents)[0], tokens.rows))
+    reference = F.when(~_is_train(), F.col("reference"))
+    rows = reviews.join(encoded, "review_id").withColumn("reference", reference)
+    return [
+        check(tables.EXAMPLES, rows.where(F.col("split").isNotNull())),
+        check(tables.ANONYMOUS_REVIEWS, rows.where(F.col("split").isNull())),
+        check(tables.FEATURE_WEIGHTS, feature_weights(evidence, names, settings)),
+        check(tables.SNAPSHOT_PROFILES, item_profiles(current, items, mentions)),
+        tokens,
+    ]
+
+
+def _of(reviews: DataFrame, *frames: DataFrame) -> list[DataFrame]:
+    """Text is costly to shuffle, so the ids go to it while they fit in each task's memory."""
+    ids = reviews.select("review_id")
+    ids = F.broadcast(ids) if ids.count() <= BROADCAST_IDS else ids
+    return [rows.join(ids, "review_id", "semi") for rows in frames]
+
+
+def _with_splits(reviews: DataFrame, settings: Settings) -> DataFrame:
+    """The examples, and the anonymous reviews with a null split."""
+    is_anonymous = F.col("user_id").isNull()
+    examples = materialise(split(reviews.where(~is_anonymous), settings.features))
+    if examples.where(_is_train()).isEmpty():
+        raise WhyrecError(
+            f"Dataset {settings.dataset} has no training example before this cutoff: it needs "
+            f"reviews with a user id, at least {settings.features.k_core} a user and an item."
+        )
+    anonymous = reviews.where(is_anonymous)
+    if settings.features.split == "time":  # later ones would tell of the future
+        ((start,),) = examples.where(~_is_train()).agg(F.min("reviewed_at")).collect()
+        anonymous = anonymous.where(F.coalesce(F.col("reviewed_at") < start, F.lit(True)))
+    return examples.unionByName(anonymous, allowMissingColumns=True)
+
+
+def _is_train() -> Column:
+    return F.col("split") == "train"
+
+
+def _write(snapshot: Snapshot, examples: Checked, *others: Checked) -> None:
+    """Delta has no transaction across tables, so the last commit names the others' versions."""
+    versions = dict(snapshot.versions)
+    for checked in others:
+        checked.replace(snapshot=snapshot.name)
+        versions[checked.table.name] = checked.job.warehouse.version(checked.table)
+    note = {**vars(snapshot), "as_of": str(snapshot.as_of), "versions": versions}
+    examples.replace(note, snapshot=snapshot.name)

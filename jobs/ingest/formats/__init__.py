@@ -1,0 +1,1 @@
+"""Files to records: archives, JSON, CSV and blocks of lines."""

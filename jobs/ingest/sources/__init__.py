@@ -1,0 +1,1 @@
+"""A module a publisher: which fields of its dumps hold which columns."""

@@ -1,0 +1,1 @@
+"""Stage 5: decides which version is the champion."""

@@ -1,0 +1,120 @@
+"""The `promotions` table: each decision is written there first, and then carried out in MLflow.
+
+MLflow cannot move two aliases at once, so the row is the commit, and whoever comes next
+finishes what a killed process left undone.
+"""
+
+import json
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from typing import Any, Literal, Self
+
+import numpy as np
+import pyarrow as pa
+
+from whyrec.jobs.promote.gate import Check
+from whyrec.models.evaluation.bootstrap import Measurement
+from whyrec.models.evaluation.metrics import Measurements
+from whyrec.settings import Settings
+from whyrec.storage.registry import Registry, Version
+from whyrec.storage.warehouse import Warehouse
+from whyrec.tables import PROMOTIONS
+
+Outcome = Literal["promoted", "approved", "rejected", "rolled_back"]
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A row of `promotions`."""
+
+    model: str
+    version: int
+    run_id: str
+    snapshot: str
+    outcome: Outcome
+    reason: str
+    champion_before: int | None
+    champion_after: int | None
+    rows: int = 0
+    checks: list[Check] = field(default_factory=list)
+    margins: Measurements = field(default_factory=dict)
+    decided_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    @classmethod
+    def parse(cls, row: dict[str, Any]) -> Self:
+        margins = {
+            each["metric"]: Measurement(np.array(each["draws"]), each["users"])
+            for each in row["margins"]
+        }
+        parsed: dict[str, Any] = {"checks": [Check(**c) for c in row["checks"]], "margins": margins}
+        return cls(**row | parsed)
+
+    def row(self) -> dict[str, Any]:
+        margins = [
+            {"metric": metric, "users": each.users, "draws": each.values}
+            for metric, each in self.margins.items()
+        ]
+        return vars(self) | {"checks": list(map(asdict, self.checks)), "margins": margins}
+
+
+class Decisions:
+    """One model's decisions, the oldest first. Hold `lock(settings, "promote-MODEL")` to use it."""
+
+    def __init__(self, settings: Settings, registry: Registry, model: str) -> None:
+        self.settings, self.registry = settings, registry
+        rows = Warehouse.of(settings).read(PROMOTIONS, model=[model]).sort_by("decided_at")
+        self.all = [Decision.parse(row) for row in rows.to_pylist()]
+        if self.all:
+            self._carry_out(self.all[-1])
+
+    def about(self, version: Version) -> Decision | None:
+        """The last one. Numbers start again if a registered model is deleted; runs do not."""
+        return next((each for each in reversed(self.all) if each.run_id == version.run_id), None)
+
+    def has_crowned_since(self, earlier: Decision, champion: Version | None) -> bool:
+        """Whether the champion is there by a later promotion, and not by a person's will."""
+        last = self.about(champion) if champion else None
+        return bool(last and last.outcome == "promoted" and last.decided_at > earlier.decided_at)
+
+    def lineage(self, champion: Version) -> list[Decision]:
+        """The verdicts on the champion, on the one that it replaced, and so on back.
+
+        One that was rolled back is thus left out. The line starts afresh where a person crowned
+        a rejected version.
+        """
+        line: list[Decision] = []
+        wanted: int | None = champion.number
+        for each in reversed(self.all if self.about(champion) else []):
+            if each.version == wanted and each.outcome != "rolled_back":
+                line.append(each)
+                wanted = None if each.outcome == "rejected" else each.champion_before
+        return line
+
+    def make(self, decision: Decision) -> None:
+        from whyrec.expectations.validation import validate  # takes seconds to import
+
+        rows = pa.Table.from_pylist([decision.row()], PROMOTIONS.schema)
+        validate(PROMOTIONS, rows.to_pandas())
+        Warehouse.of(self.settings).append(PROMOTIONS, rows)
+        self.all.append(decision)
+        self._carry_out(decision)
+
+    def _carry_out(self, decision: Decision) -> None:
+        """Once only, or it would undo what a person has done since. The last tag marks it done."""
+        version = self.registry.of_run(decision.model, decision.run_id)
+        stamp = decision.decided_at.astimezone(UTC).isoformat()
+        if not version or version.tags.get("decided_at") == stamp:
+            return
+        self._move_aliases(decision)
+        if decision.checks:
+            self.registry.tag(version, checks=json.dumps(decision.row()["checks"]))
+        tags = {"reason": decision.reason, "verdict": decision.outcome, "decided_at": stamp}
+        self.registry.tag(version, **tags)
+
+    def _move_aliases(self, decision: Decision) -> None:
+        before, after = decision.champion_before, decision.champion_after
+        champion = self.registry.champion(decision.model)
+        if before != after and (champion.number if champion else None) in (before, after):
+            self.registry.point(decision.model, "champion", after)
+            previous = before if decision.outcome == "promoted" else None
+            self.registry.point(decision.model, "previous", previous)

@@ -1,0 +1,1 @@
+"""Running on Spark: the session, its jars and JVM, clusters, and checked writes."""

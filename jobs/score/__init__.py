@@ -1,0 +1,1 @@
+"""Stage 6: the champion to `recommendations` and `item_profiles`."""

@@ -1,0 +1,101 @@
+"""The score stage: refreshes the item profiles and a champion's rows of `recommendations`."""
+
+from collections.abc import Iterable, Iterator
+from datetime import date
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from whyrec import tables
+from whyrec.dates import today
+from whyrec.jobs.runtime.spark_job import SparkJob, spark_schema
+from whyrec.jobs.score.profiles import ScoringInputs
+from whyrec.jobs.serving.local_copy import local_copy
+from whyrec.jobs.serving.requests import HISTORY
+from whyrec.jobs.serving.served import (
+    Served,
+    last_scoring,
+    object_to_cutoff,
+    serve,
+    served_cutoff,
+)
+from whyrec.jobs.shared import fingerprints
+from whyrec.jobs.shared.inputs import input_versions
+from whyrec.models.devices import worker_device
+from whyrec.models.zoo import model_type
+from whyrec.settings import Settings
+from whyrec.storage.locks import lock
+from whyrec.storage.registry import Registry
+
+ROWS_A_CALL = 40_000
+
+
+def score(job: SparkJob, name: str, as_of: date) -> dict[str, Any]:
+    """Serve the champion with the evidence of `as_of`, which may be newer than its training."""
+    with lock(job.settings, "score"):  # all models share the item profiles
+        return _score(job, name, as_of)
+
+
+def rescore(job: SparkJob, name: str) -> dict[str, Any]:
+    """Serve the champion at the cutoff that is being served."""
+    with lock(job.settings, "score"):
+        trained = Registry(job.settings).require_champion(name).snapshot.as_of
+        return _score(job, name, max(trained, served_cutoff(job.warehouse) or today()))
+
+
+def _score(job: SparkJob, name: str, as_of: date) -> dict[str, Any]:
+    settings, warehouse = job.settings, job.warehouse
+    champion = Registry(settings).require_champion(name)
+    outcome = {"model": name, "version": champion.number}
+    if objection := object_to_cutoff(as_of, champion, warehouse):
+        return {**outcome, "status": f"left as it was. {objection}"}
+
+    versions = input_versions(job)
+    basis = {
+        "as_of": str(as_of),
+        "versions": versions,
+        "code": fingerprints.scoring(model_type(name)),
+    }
+    origin = {"run_id": champion.run_id, "source": champion.source}
+    note = basis | outcome | origin | settings.score.model_dump(mode="json")
+    if last_scoring(warehouse, name) == note:
+        return {**outcome, "status": "up to date"}
+
+    model = local_copy(settings, name, **origin)
+    inputs = ScoringInputs(job, as_of, versions)
+    inputs.refresh_profiles()
+    served = serve(warehouse, model, name, champion.number, settings.score.exclude)
+    checked = job.check(tables.RECOMMENDATIONS, recommendations(inputs.reviews, served, settings))
+    checked.replace(note, model=name)
+    return {**outcome, "status": "scored", **_summary(checked.rows)}
+
+
+def recommendations(reviews: DataFrame, served: Served, settings: Settings) -> DataFrame:
+    """Each user's list, computed in blocks of users so that users x items is never held."""
+    context, k, device = reviews.sparkSession.sparkContext, settings.score.k, settings.spark.device
+    shared, size = context.broadcast(served), ROWS_A_CALL // k
+
+    def recommend(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        shared.value.recommender.model.to(worker_device(device))
+        for batch in batches:
+            for start in range(0, len(batch), size):
+                users, reviewed = batch.slice(start, size).columns
+                history = pa.Table.from_struct_array(reviewed.flatten()).cast(HISTORY)
+                lists = shared.value.recommender.recommend(users.to_pylist(), history, k)
+                yield from shared.value.rows(lists).to_batches()
+
+    return (
+        reviews.where(F.col("user_id").isNotNull())
+        .repartition(context.defaultParallelism, "user_id")
+        .groupBy("user_id")
+        .agg(F.collect_list(F.struct(*HISTORY.names)))
+        .mapInArrow(recommend, spark_schema(tables.RECOMMENDATIONS))
+    )
+
+
+def _summary(rows: DataFrame) -> dict[str, Any]:
+    shares = {"share_with_claims": F.size("evidence") > 0, "share_generated": F.col("is_generated")}
+    means = (F.avg(flag.cast("int")).alias(name) for name, flag in shares.items())
+    return rows.agg(F.count("*").alias("rows"), *means).collect()[0].asDict()

@@ -1,0 +1,1 @@
+"""What several stages compute or read in the same way."""

@@ -1,0 +1,64 @@
+"""What `features` and `score` start from: reviews, items and opinions of one moment."""
+
+from datetime import date
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from whyrec import tables
+from whyrec.errors import TemporaryError
+from whyrec.jobs.reviews import counted_at
+from whyrec.jobs.runtime.spark_job import SparkJob
+from whyrec.jobs.shared import fingerprints
+from whyrec.storage.locks import lock
+
+INPUTS = (tables.REVIEWS, tables.ITEMS, tables.DOCUMENTS, tables.MENTIONS)
+
+
+def input_versions(job: SparkJob) -> dict[str, int]:
+    """Taken between two extractions, so that the tables agree with each other."""
+    with lock(job.settings, "extract"):
+        return {table.name: job.warehouse.version(table) for table in INPUTS}
+
+
+def read_inputs(job: SparkJob, versions: dict[str, int]) -> list[DataFrame]:
+    """Refuses unread reviews: a stage would miss opinions, and quote sentences that are gone."""
+    reviews, _, documents, _ = frames = [job.read(t, versions[t.name]) for t in INPUTS]
+    if count := unread(reviews, documents).count():
+        # A backfill's `ingest` may have come between, and its `extract` will follow.
+        raise TemporaryError(f"{count} reviews are new or changed. Run `whyrec extract` first.")
+    return frames
+
+
+def unread(reviews: DataFrame, documents: DataFrame) -> DataFrame:
+    return fingerprinted(reviews).join(documents, tables.READING, "left_anti")
+
+
+def fingerprinted(reviews: DataFrame) -> DataFrame:
+    title, text = (F.coalesce(column, F.lit("")).alias(column) for column in ("title", "text"))
+    return reviews.select(
+        "review_id",
+        F.xxhash64(title, text).alias("text_hash"),
+        F.lit(fingerprints.extraction()).alias("extractor"),
+        title,
+        text,
+    )
+
+
+def current_reviews(reviews: DataFrame, items: DataFrame, as_of: date) -> DataFrame:
+    """The reviews that count at the cutoff, with their complete context and without their text."""
+    text_hash = F.when(F.trim("text") != "", F.xxhash64("text")).alias("text_hash")
+    kept = ["review_id", "user_id", "item_id", "rating", "reviewed_at", "context", "content_hash"]
+    query = f"SELECT * FROM {counted_at(as_of, '{reviews}')}"
+    return (
+        reviews.sparkSession.sql(query, reviews=reviews.select(*kept, text_hash))
+        .join(items.select("item_id", "city"), "item_id", "left")
+        .withColumn("context", _with_destination(F.col("context"), F.col("city")))
+        .drop("recency", "city")
+    )
+
+
+def _with_destination(context: Column, city: Column) -> Column:
+    is_given = city.isNull() | F.map_contains_key(context, "destination")
+    destination = F.create_map(F.lit("destination"), city)
+    return F.when(is_given, context).otherwise(F.map_concat(context, destination))

@@ -1,0 +1,1 @@
+"""Stage 4: a snapshot to `predictions` and a registered version."""

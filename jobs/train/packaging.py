@@ -1,0 +1,55 @@
+"""Logs a model to the active MLflow run, with all that it needs to answer by itself."""
+
+import json
+import warnings
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import mlflow
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from mlflow.models.model import ModelInfo
+
+from whyrec.jobs.reviews import counted_at
+from whyrec.jobs.serving import pyfunc
+from whyrec.jobs.serving.requests import HISTORY
+from whyrec.models.base import Model
+from whyrec.settings import Settings
+from whyrec.storage import serialise
+from whyrec.storage.snapshot import Snapshot
+from whyrec.storage.warehouse import Warehouse
+from whyrec.tables import EXAMPLES, PROFILE, REVIEWS, SNAPSHOT_PROFILES, Table
+
+# With an example, MLflow would load each version again to try it.
+warnings.filterwarnings("ignore", ".*An input example was not provided")
+
+
+def log_model(settings: Settings, name: str, model: Model, snapshot: Snapshot) -> ModelInfo:
+    def read(table: Table, columns: list[str], **among: Any) -> pa.Table:
+        pinned = snapshot.versions[table.name]
+        return Warehouse.of(settings).read(table, columns, version=pinned, **among)
+
+    profiles = read(SNAPSHOT_PROFILES, [c.name for c in PROFILE], snapshot=[snapshot.name])
+    trained = read(EXAMPLES, ["review_id"], snapshot=[snapshot.name], split=["train"])
+    reviews = read(REVIEWS, ["review_id", *HISTORY.names], view=counted_at(snapshot.as_of))
+    reviews = reviews.filter(pc.field("user_id").is_valid())
+    is_train = pc.is_in(reviews["review_id"], trained["review_id"])
+    reviews = reviews.select(HISTORY.names).append_column("is_train", is_train)
+
+    with TemporaryDirectory() as scratch:
+        (folder := Path(scratch, "model")).mkdir()
+        serialise.save(name, model, folder)
+        pq.write_table(profiles, folder / pyfunc.PROFILES)
+        pq.write_table(reviews.sort_by("user_id"), folder / pyfunc.REVIEWS)
+        (folder / pyfunc.EXCLUDED).write_text(json.dumps(settings.score.exclude))
+        logged: ModelInfo = mlflow.pyfunc.log_model(
+            name=name,
+            loader_module=pyfunc.__name__,
+            data_path=str(folder),
+            signature=pyfunc.signature(model, profiles),
+            pip_requirements=[f"whyrec=={version('whyrec')}"],
+        )
+    return logged

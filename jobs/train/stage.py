@@ -1,0 +1,163 @@
+"""The train stage: fits a model on a snapshot and registers it. It starts no JVM."""
+
+import logging
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from datetime import date, timedelta
+from functools import partial
+from pathlib import Path
+
+import mlflow
+import pandas as pd
+import pyarrow as pa
+from tqdm import tqdm
+
+from whyrec import tables
+from whyrec.expectations.validation import validate
+from whyrec.jobs.runtime.faults import full_disk_explained
+from whyrec.jobs.shared.quotes import look_up
+from whyrec.jobs.shared.recipe import model_config, recipe_of
+from whyrec.jobs.shared.training_data import read_snapshot
+from whyrec.jobs.train.packaging import log_model
+from whyrec.models import zoo
+from whyrec.models.base import Config, Model, Training, WritesSentences
+from whyrec.models.baselines.bias import tuned_biases
+from whyrec.models.data.dataset import Dataset
+from whyrec.models.data.encoding import part
+from whyrec.models.evaluation.evaluator import Evaluator, measure
+from whyrec.settings import Settings, TrainSettings
+from whyrec.storage.locks import lock
+from whyrec.storage.registry import Registry, Version
+from whyrec.storage.snapshot import Snapshot
+from whyrec.storage.warehouse import Warehouse
+
+log = logging.getLogger(__name__)
+
+HELD_OUT = ("validation", "test")
+SAMPLES, SAMPLES_FILE = 50, "samples.json"
+ABANDONED = timedelta(days=7)
+
+
+@full_disk_explained()
+def train(settings: Settings, name: str, as_of: date) -> Version:
+    """The version of this data, these settings and this code, trained now unless there is one."""
+    model_config(settings, name)  # a mistake should not wait for the lock
+    with lock(settings, f"train-{name}"):  # `forget` waits for it too
+        snapshot, registry = Snapshot.require(settings, as_of), Registry(settings)
+        recipe = recipe_of(settings, name, snapshot)
+        checkpoint = settings.home / "checkpoints" / settings.dataset / name / recipe
+        if version := registry.of_recipe(name, recipe, as_of):
+            log.info("Version %d of %s has this data, settings and code.", version.number, name)
+            registry.finish(version)
+        else:
+            with registry.run(name, snapshot, recipe) as run_id:
+                model = _fit_and_measure(settings, name, snapshot, run_id, checkpoint)
+                logged = log_model(settings, name, model, snapshot)
+                # Last, so that a version exists only for a run that did everything else.
+                version = registry.register(name, logged, snapshot, recipe=recipe)
+        _clear_checkpoints(checkpoint)
+    return version
+
+
+def _clear_checkpoints(finished: Path) -> None:
+    """And those of the model's killed runs that nobody has resumed."""
+    for each in finished.parent.glob("*"):
+        if each == finished or time.time() - each.stat().st_mtime > ABANDONED.total_seconds():
+            shutil.rmtree(each)
+
+
+def _fit_and_measure(
+    settings: Settings, name: str, snapshot: Snapshot, run_id: str, checkpoint: Path
+) -> Model:
+    """Every step may be repeated: a run that was killed comes through here again."""
+    config, warehouse = model_config(settings, name), Warehouse.of(settings)
+    _log_params(settings, config)
+    data, examples = read_snapshot(settings, snapshot, [zoo.model_type(name)])
+    started = time.perf_counter()
+    with _tracked(name, settings.train, checkpoint) as training:
+        model = zoo.fit(name, config, data, training)
+    mlflow.log_metric("training_seconds", time.perf_counter() - started)
+    evaluator = Evaluator.of(data, examples, partial(look_up, warehouse))
+    outputs = _evaluate(evaluator, model, examples)
+    _evaluate(evaluator, tuned_biases(data), examples, prefix="bias_")
+    if isinstance(model, WritesSentences) and not _has_samples(run_id):
+        _log_samples(model, data, part(examples, "validation")[:SAMPLES])
+    labels = {"run_id": run_id, "snapshot": snapshot.name, "model": name}
+    _write_predictions(warehouse, part(examples, "test"), outputs["test"], labels)
+    return model
+
+
+def _log_params(settings: Settings, config: Config) -> None:
+    sections = {
+        "model": asdict(config),
+        "train": settings.train.model_dump(),
+        "features": settings.features.model_dump(),
+    }
+    mlflow.log_params({f"{s}.{key}": sections[s][key] for s in sections for key in sections[s]})
+
+
+@contextmanager
+def _tracked(name: str, settings: TrainSettings, checkpoint: Path) -> Iterator[Training]:
+    """Training that shows a progress bar on a terminal, and logs each epoch's losses."""
+    with tqdm(desc=name, unit=" examples", unit_scale=True, leave=False, disable=None) as bar:
+
+        def on_step(epoch: int, done: int, total: int) -> None:
+            if done <= bar.n or bar.total != total:
+                bar.reset(total)
+                bar.set_description(f"{name}, epoch {epoch}")
+            bar.update(done - bar.n)
+
+        def on_epoch(epoch: int, losses: dict[str, float]) -> None:
+            mlflow.log_metrics(losses, step=epoch)
+            bar.clear()
+            listed = ", ".join(f"{term} {loss:.4f}" for term, loss in losses.items())
+            log.info("%s, epoch %d: %s", name, epoch, listed)
+
+        yield Training(
+            **settings.schedule, checkpoint=checkpoint, on_step=on_step, on_epoch=on_epoch
+        )
+
+
+def _evaluate(
+    evaluator: Evaluator, model: Model, examples: pa.Table, prefix: str = ""
+) -> dict[str, pa.Table]:
+    """Log the metrics of each held-out split, and return the model's outputs for it."""
+    parts = {split: part(examples, split) for split in HELD_OUT}
+    # Together, so that a user with rows in both is ranked for once.
+    together, outputs = evaluator.outputs(model, pa.concat_tables(parts.values())), {}
+    for split, rows in parts.items():
+        outputs[split], together = together[: len(rows)], together[len(rows) :]
+        found = measure(model, rows, outputs[split])
+        mlflow.log_metrics({f"{prefix}{split}_{metric}": found[metric] for metric in found})
+    return outputs
+
+
+def _has_samples(run_id: str) -> bool:
+    """A second `log_table` would add to the rows of the first."""
+    return SAMPLES_FILE in [file.path for file in mlflow.MlflowClient().list_artifacts(run_id)]
+
+
+def _log_samples(model: WritesSentences, data: Dataset, rows: pa.Table) -> None:
+    """A table in the run's artifacts: sentences beside the truth and what they drew on."""
+    queries = model.catalog.queries(rows)
+    sources = [each for batch in model.batches(queries) for each in model.sources(batch, data)]
+    samples = rows.select(["review_id", "user_id", "item_id", "reference"]).to_pandas()
+    samples["explanation"] = model.explanations(queries)
+    mlflow.log_table(samples.join(pd.DataFrame(sources)), SAMPLES_FILE)
+
+
+def _write_predictions(
+    warehouse: Warehouse, test: pa.Table, outputs: pa.Table, labels: dict[str, str]
+) -> None:
+    columns = {
+        "item_rank": pa.nulls(len(test)),
+        **{name: test[name] for name in ("review_id", "user_id", "item_id", "rating")},
+        **{name: outputs[name] for name in outputs.column_names},
+        **{name: pa.repeat(value, len(test)) for name, value in labels.items()},
+    }
+    rows = pa.table(columns, tables.PREDICTIONS.schema)
+    validate(tables.PREDICTIONS, rows.to_pandas())
+    warehouse.overwrite(tables.PREDICTIONS, rows, run_id=labels["run_id"])

@@ -1,0 +1,1 @@
+"""The models that CAESAR, CAML and `grounded` are compared with."""

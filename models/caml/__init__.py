@@ -1,0 +1,1 @@
+"""CAML: co-attentive multi-task learning for explainable recommendation (Chen et al., 2019)."""

@@ -1,0 +1,1 @@
+"""What models read, and how it is made from Arrow tables."""

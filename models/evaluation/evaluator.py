@@ -1,0 +1,136 @@
+"""A model's metrics, which follow from the abilities that it declares."""
+
+import math
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from whyrec.models.base import Model, NamesFeatures, PicksSentences, Ranks, Rates, WritesSentences
+from whyrec.models.data.dataset import UNKNOWN, Dataset
+from whyrec.models.data.tokens import readable
+from whyrec.models.evaluation import metrics
+from whyrec.models.evaluation.held_out_ranks import candidates, held_out_ranks
+from whyrec.models.evaluation.metrics import Measurements
+from whyrec.models.evaluation.prediction import predict
+
+LookUp = Callable[[list[str]], Mapping[str, str]]
+"""From keys of sentences to the text of those that are still held."""
+
+RATING, RANKING, FEATURES = ("rmse", "mae"), ("ndcg", "recall"), ("acc", "div")
+TEXT = ("rouge_l", "rouge_1", "rouge_2", "rouge_su4", "bleu", "fmr", "fcr", "usr")
+ABILITIES = {
+    RATING: (Rates,),
+    RANKING: (Ranks,),
+    FEATURES: (NamesFeatures,),
+    TEXT: (WritesSentences, PicksSentences),
+}
+"""Each family of metrics, its headline first, and the models that declare it."""
+
+
+def declared(kind: type[Model]) -> list[str]:
+    """The metrics of what a model says that it does."""
+    return [name for family, able in ABILITIES.items() if issubclass(kind, able) for name in family]
+
+
+def headlines(kind: type[Model]) -> list[str]:
+    """One metric for each of a model's abilities. `metrics.sign` gives its direction."""
+    return [family[0] for family in ABILITIES if family[0] in declared(kind)]
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    """Treats every model alike, whatever its catalog: the same candidates, the same histories."""
+
+    items: pa.Table
+    history: pa.Table
+    look_up: LookUp
+    within_destination: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        data: Dataset,
+        examples: pa.Table,
+        look_up: LookUp = lambda keys: {},
+        within_destination: bool = False,
+    ) -> Self:
+        """On a snapshot's training rows. Only models that pick sentences need `look_up`."""
+        reviews = examples.select(["user_id", "item_id", "rating", "reviewed_at"])
+        history = reviews.filter(pc.equal(examples["split"], "train"))
+        order = [(name, "ascending") for name in history.column_names]
+        return cls(candidates(data), history.sort_by(order), look_up, within_destination)
+
+    def measure(
+        self, model: Model, rows: pa.Table, wanted: Collection[str] | None = None
+    ) -> Measurements:
+        """The `wanted` metrics, by default the declared ones, that `rows` can give.
+
+        A model that only rates has RANKING too, if asked: it is ranked as it is served.
+        """
+        wanted = declared(type(model)) if wanted is None else wanted
+        return _measurements(rows, self.outputs(model, rows, wanted), wanted)
+
+    def outputs(
+        self, model: Model, rows: pa.Table, wanted: Collection[str] | None = None
+    ) -> pa.Table:
+        """The columns of `predict` and `held_out_ranks` that the `wanted` metrics need."""
+        asked = set(declared(type(model)) if wanted is None else wanted)
+        outputs = predict(model, rows, explain=wanted is None or not asked.isdisjoint(TEXT))
+        columns = dict(zip(outputs.column_names, outputs.columns, strict=True))
+        if isinstance(model, PicksSentences) and not asked.isdisjoint(TEXT):
+            columns["explanation"] = self._quotes(model, rows)
+        if not asked.isdisjoint(RANKING):
+            ranks = held_out_ranks(model, rows, self.items, self.history, self.within_destination)
+            columns |= zip(ranks.column_names, ranks.columns, strict=True)
+        return pa.table(columns)
+
+    def _quotes(self, model: PicksSentences, rows: pa.Table) -> pa.Array:
+        picks = model.picks(model.catalog.queries(rows))
+        texts = self.look_up(sorted({key for keys in picks for key in keys}))
+        best = [next((texts[key] for key in keys if key in texts), None) for keys in picks]
+        return pa.array(best, pa.string())
+
+
+def measure(model: Model, examples: pa.Table, outputs: pa.Table) -> dict[str, float]:
+    """Estimates over all examples, and over those of known and of new users apart."""
+    is_new = (model.catalog.users.encode(examples["user_id"]) == UNKNOWN).numpy()
+    groups = {"": np.ones_like(is_new), "_known_users": ~is_new, "_new_users": is_new}
+    estimates: dict[str, float] = {}
+    for suffix, rows in groups.items():
+        found = _measurements(examples.filter(rows), outputs.filter(rows), declared(type(model)))
+        estimates["rows" + suffix] = int(rows.sum())
+        estimates |= {name + suffix: each.estimate for name, each in found.items()}
+    return {name: value for name, value in estimates.items() if not math.isnan(value)}
+
+
+def measure_sentences(written: list[str], examples: pa.Table) -> Measurements:
+    """Text metrics over the examples that have a first sentence."""
+    from whyrec.models.evaluation import text_metrics  # its libraries take seconds to import
+
+    rows = examples.select(["user_id", "reference", "features"])
+    rows = rows.append_column("written", pa.array(written, pa.string()))
+    users, tokens, features, written = rows.filter(pc.field("reference") != "").to_pydict().values()
+    overlap = text_metrics.overlap(written, [readable([each], {}) for each in tokens], users)
+    return overlap | text_metrics.feature_use(written, features, users)
+
+
+def _measurements(rows: pa.Table, outputs: pa.Table, wanted: Collection[str]) -> Measurements:
+    asked, users = set(wanted), rows["user_id"].to_pylist()
+    found: Measurements = {}
+    if asked.intersection(RATING):
+        errors = outputs["predicted"].to_numpy() - rows["rating"].to_numpy()
+        found |= metrics.rating_errors(errors, users)
+    if asked.intersection(RANKING) and "item_rank" in outputs.column_names:
+        ranks = {name: outputs[name] for name in ("item_rank", "is_offered", "among")}
+        truth = {name: rows[name] for name in ("user_id", "item_id", "rating")}
+        found |= metrics.ranking_quality(pa.table(truth | ranks))
+    if asked.intersection(FEATURES):
+        named, mentioned = outputs["features"].to_pylist(), rows["features"].to_pylist()
+        found |= metrics.feature_quality(named, mentioned, users)
+    if asked.intersection(TEXT):
+        found |= measure_sentences(outputs["explanation"].fill_null("").to_pylist(), rows)
+    return {name: found[name] for name in wanted if name in found}

@@ -1,0 +1,93 @@
+"""Beam search for a batch of sentences at once."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import pad
+
+from whyrec.models.data.dataset import UNKNOWN
+from whyrec.models.data.tokens import END, MAX_TOKENS, RARE
+from whyrec.models.nn.decoder import Decoder
+
+
+@dataclass(frozen=True)
+class Bonus:
+    """Added to a sentence's log-probability. It may cover only the first tokens."""
+
+    words: Tensor
+    """For each row, what each word earns the first time that it is used."""
+    pairs: Tensor | None = None
+    """What each token earns after each other."""
+
+    def after(self, tokens: Tensor, rows: Tensor) -> Tensor:
+        tokens = tokens.masked_fill(tokens >= self.words.shape[1], UNKNOWN)
+        words = self.words[rows, None].expand(-1, tokens.shape[1], -1)
+        words = words.scatter(2, tokens, 0)
+        return words if self.pairs is None else words + self.pairs[tokens[..., -1]]
+
+
+@dataclass(frozen=True)
+class Search:
+    width: int
+    length_penalty: float
+    """Finished sentences are compared by log-probability over length to this power."""
+    min_tokens: int
+    block_repeats: bool
+
+    def __call__(
+        self, decoder: Decoder, words: nn.Embedding, condition: Tensor, bonus: Bonus | None = None
+    ) -> Tensor:
+        """Each row's sentences, the best first, as (rows, width, MAX_TOKENS) padded with 0."""
+        rows, width = len(condition), self.width
+        best = condition.new_zeros(rows, width, MAX_TOKENS, dtype=torch.long)
+        best_scores = condition.new_full((rows, width), -math.inf)
+
+        active = torch.arange(rows, device=condition.device)
+        state, guide = (each[:, None] for each in decoder.start(condition))
+        tokens, scores = best.new_full((rows, 1, 1), END), condition.new_zeros(rows, 1)
+        for length in range(MAX_TOKENS + 1):
+            guides = guide[active].expand_as(state).flatten(0, 1)
+            step, state = decoder.step(
+                words(tokens[..., -1].flatten()), state.flatten(0, 1), guides
+            )
+            step = self._allowed(step.unflatten(0, scores.shape), tokens)
+            if bonus:
+                step[..., : bonus.words.shape[1]] += bonus.after(tokens, active)
+            totals = scores[..., None] + step
+            ended = totals[..., END].clone()
+            totals[..., END] = -math.inf
+            scores, choice = totals.flatten(1).topk(min(width, totals[0].numel()))
+
+            if length >= self.min_tokens:
+                if length < MAX_TOKENS:  # an ending must have earned its place in the beam
+                    ended[ended < scores[:, -1:]] = -math.inf
+                ended /= (length + 1) ** self.length_penalty
+                finished = pad(tokens[..., 1:], (0, MAX_TOKENS - length))
+                best_scores[active], kept = torch.cat([best_scores[active], ended], 1).topk(width)
+                best[active] = _take(torch.cat([best[active], finished], 1), kept)
+
+            parent, word = choice // totals.shape[2], choice % totals.shape[2]
+            state = _take(state.unflatten(0, totals.shape[:2]), parent)
+            tokens = torch.cat([_take(tokens, parent), word[..., None]], 2)
+            is_open = best_scores[active, -1].isinf()
+            active, state, tokens, scores = (
+                each[is_open] for each in (active, state, tokens, scores)
+            )
+            if not len(active):
+                break
+        return best
+
+    def _allowed(self, step: Tensor, tokens: Tensor) -> Tensor:
+        """Never a rare word's stand-in and, if so set, no word twice running or pair twice over."""
+        step[..., [UNKNOWN, RARE]] = -math.inf
+        if self.block_repeats and tokens.shape[2] > 1:
+            last = tokens[..., -1:]
+            followers = tokens[..., 1:] * (tokens[..., :-1] == last)
+            step.scatter_(2, torch.cat([followers, last], 2), -math.inf)
+        return step
+
+
+def _take(beams: Tensor, chosen: Tensor) -> Tensor:
+    return beams.take_along_dim(chosen[..., None], 1)

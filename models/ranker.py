@@ -1,0 +1,126 @@
+"""Any model's order of the items on offer. Metrics and serving both rank through this."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+from torch import Tensor
+
+from whyrec.models.base import Model, Ranks, Rates
+from whyrec.models.data.dataset import UNKNOWN, Audience, Ids, Queries, days, stars
+from whyrec.models.nn.top_k import top, top_of_groups
+
+SHORTLIST = 50
+"""A model that only rates re-ranks this many of the items that it would give a new user."""
+BLOCK_CELLS = 1 << 22
+"""Users x items is never held, only blocks of about this size."""
+
+
+class Ranker:
+    """`items` has `item_id` and `destination`, the most reviewed first: that order breaks ties."""
+
+    def __init__(
+        self,
+        model: Model,
+        items: pa.Table,
+        context: Mapping[str, str] | None = None,
+        shortlist: int = SHORTLIST,
+    ) -> None:
+        self.model, self.shortlist = model, shortlist
+        self.places = Ids(items["item_id"].to_pylist())
+        self.queries = _queries(model, items, context or {})
+        """A new user's query of each item."""
+        self.context = model.catalog.context(context or {})
+
+    def blocks(
+        self, users: Sequence[str], history: pa.Table, known: Tensor | None = None
+    ) -> Iterator[tuple[slice, Tensor]]:
+        """The scores of the items for one slice of `users` after another; -inf where reviewed.
+
+        `history` has their reviews' `user_id`, `item_id`, `rating` and `reviewed_at`. Users whom
+        `known` does not mark are ranked for as strangers.
+        """
+        catalog = self.model.catalog
+        known = torch.ones(len(users), dtype=torch.bool) if known is None else known
+        user = catalog.users.encode(users) * known
+        row, order = (Ids(users).encode(history["user_id"]) - 1).sort(stable=True)
+        place = self.places.encode(history["item_id"])[order] - 1
+        item = catalog.items.encode(history["item_id"])[order]
+        rating, day = stars(history)[order], days(history)[order]
+        size = max(BLOCK_CELLS // len(catalog.items), 1)
+        for start in range(0, len(users), size):
+            block = slice(start, min(start + size, len(users)))
+            own = torch.arange(*torch.searchsorted(row, torch.tensor([start, block.stop])).tolist())
+            offered, told = own[place[own] >= 0], own[(item[own] != UNKNOWN) & known[row[own]]]
+            context = self.context.expand(block.stop - start, -1)
+            past = (row[told] - start, item[told], rating[told], day[told])
+            audience = Audience(user[block], context, *past)
+            yield block, self._scores(audience, row[offered] - start, place[offered])
+
+    @torch.inference_mode()
+    def _scores(self, audience: Audience, row: Tensor, place: Tensor) -> Tensor:
+        """`row` and `place` are the cells that have been reviewed."""
+        if isinstance(self.model, Ranks):
+            scores = self._ranked(self.model, audience, row, place)
+        elif isinstance(self.model, Rates):
+            scores = self._shortlisted(self.model, audience, row, place)
+        else:
+            scores = self._prior.repeat(len(audience), 1)
+        scores[row, place] = -torch.inf
+        return scores
+
+    def _ranked(self, model: Ranks, audience: Audience, row: Tensor, place: Tensor) -> Tensor:
+        allowed = self._is_offered.repeat(len(audience), 1)
+        allowed[row, self.queries.item[place]] = False
+        allowed[:, UNKNOWN] = True  # it stands for every item that is newer than the model
+        there = Audience(*(each.to(model.device) for each in vars(audience).values()))
+        scores = model.affinity(there, allowed.to(model.device))
+        return scores.index_select(1, self.queries.item.to(model.device)).cpu()
+
+    def _shortlisted(self, model: Rates, audience: Audience, row: Tensor, place: Tensor) -> Tensor:
+        scores = (self._prior - 100).repeat(len(audience), 1)  # the rest keep a new user's order
+        scores[row, place] = -torch.inf
+        reach = self._order[: self.shortlist + int(row.bincount(minlength=1).max())]
+        free = scores[:, reach].isfinite()
+        row, column = (free & (free.cumsum(1) <= self.shortlist)).nonzero(as_tuple=True)
+        asked = replace(self.queries[reach[column]], user=audience.user[row])
+        scores[row, reach[column]] = model.scores(asked)
+        return scores
+
+    @cached_property
+    def _is_offered(self) -> Tensor:
+        return self.queries.item.bincount(minlength=len(self.model.catalog.items)) > 0
+
+    @cached_property
+    def _order(self) -> Tensor:
+        return self._prior.argsort(descending=True, stable=True)
+
+    @cached_property
+    def _prior(self) -> Tensor:
+        """A new user's scores. A model that neither ranks nor rates keeps the items' order."""
+        if isinstance(self.model, Rates):
+            return self.model.scores(self.queries)
+        return 1 / torch.arange(1, len(self.queries) + 1)
+
+
+def best(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """The rows and places of each row's top k finite scores, in order. Earlier places win ties."""
+    least = top(scores, k)[0][:, -1:].clamp(min=torch.finfo(scores.dtype).min)
+    cells = torch.from_numpy(np.flatnonzero(scores.numpy() >= least.numpy()))
+    row, place = cells // scores.shape[1], cells % scores.shape[1]
+    kept, _ = top_of_groups(row, scores[row, place], k)
+    return row[kept], place[kept]
+
+
+def _queries(model: Model, items: pa.Table, context: Mapping[str, str]) -> Queries:
+    catalog = model.catalog
+    contexts = catalog.context(context).repeat(len(items), 1)
+    if destinations := catalog.contexts.get("destination"):
+        column = list(catalog.contexts).index("destination")
+        contexts[:, column] = destinations.encode(pc.cast(items["destination"], pa.string()))
+    item = catalog.items.encode(items["item_id"])
+    return Queries(torch.full_like(item, UNKNOWN), item, contexts)

@@ -1,0 +1,1 @@
+"""Fitting: the gradient loop, its checkpoints, and alternating least squares."""

@@ -1,0 +1,63 @@
+"""Helpers for the tests of ingest: small dumps, and parsing without Spark."""
+
+import json
+from dataclasses import dataclass
+from datetime import date
+
+from whyrec.jobs.ingest.parsing import inputs
+from whyrec.jobs.ingest.parsing.forgotten import Forgotten, user_hash
+from whyrec.jobs.ingest.parsing.pieces import Parser, Summary
+from whyrec.jobs.ingest.parsing.rows import ITEM, REJECT, REVIEW
+from whyrec.settings import IngestSettings
+
+TODAY = date(2025, 6, 1)
+COLUMNS = {"review": REVIEW, "item": ITEM, "mention": ITEM, "reject": REJECT}
+
+
+@dataclass
+class Parsed:
+    summary: Summary
+    reviews: list
+    items: list
+    mentions: list
+    rejects: list
+
+    @property
+    def refusal(self):
+        return "".join(self.summary.refusals)
+
+
+def parse(path, today=TODAY, cores=1, forgotten=(), **settings):
+    hashes = Forgotten(frozenset(map(user_hash, forgotten)))
+    settings = IngestSettings.parse(settings)
+    summary, rows = Summary(), {kind: [] for kind in COLUMNS}
+    tasks = inputs.plan(inputs.find([str(path)]), cores, settings.encoding)
+    for piece in sorted((piece for task in tasks for piece in task), key=lambda p: p.start):
+        for batch in Parser(piece, settings, today, hashes):
+            for row in batch.to_pylist(maps_as_pydicts="strict"):
+                if row["kind"] == "summary":
+                    summary.add(row["record"])
+                else:
+                    rows[row["kind"]].append({name: row[name] for name in COLUMNS[row["kind"]]})
+    return Parsed(summary, *rows.values())
+
+
+def parse_content(folder, content, name="dump", **options):
+    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return parse(folder / name, **options)
+
+
+def lines(*records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def yelp(number, **changes):
+    """A review in Yelp's layout."""
+    return {
+        "review_id": f"r{number}",
+        "user_id": f"u{number}",
+        "business_id": f"b{number % 7}",
+        "stars": 4,
+        "text": "Good soup.",
+        "date": "2020-01-15",
+    } | changes

@@ -1,0 +1,68 @@
+"""A whole workspace as a release left it must go on working. A failure calls for a migration."""
+
+import json
+import shutil
+
+import mlflow
+import pandas as pd
+import pytest
+
+from tests.support.releases import RELEASED
+from tests.support.workspace import Workspace
+from whyrec import sample, tables
+from whyrec.dates import today
+from whyrec.storage.registry import Registry
+
+MODELS = ("grounded", "caesar", "caml")
+
+
+@pytest.fixture(params=sorted(RELEASED.glob("workspace-*")), ids=lambda path: path.name)
+def released(request, tmp_path):
+    shutil.unpack_archive(request.param, tmp_path / "restored")
+    return Workspace(tmp_path / "restored")
+
+
+def ranked(rows):
+    return [(row["item_id"], pytest.approx(row["score"], abs=1e-3)) for row in rows]
+
+
+def recommended(workspace, model):
+    return workspace.json("recommend", sample.USER, "--model", model)
+
+
+def test_it_opens_whole_and_answers_as_it_did(released):
+    then = json.loads((released.home / "answers.json").read_text())
+    shutil.rmtree(released.home / "served")  # so that the models come from the registry
+
+    for model in MODELS:
+        assert ranked(recommended(released, model)) == ranked(then[model]) != []
+        for alias in ("champion", "previous"):
+            loaded = mlflow.pyfunc.load_model(f"models:/hotels-{model}@{alias}")
+            assert len(loaded.predict(pd.DataFrame([{"user_id": sample.USER}]))) == 10
+    words = [(row["explanation"], row["evidence"]) for row in recommended(released, "grounded")]
+    assert words == [(row["explanation"], row["evidence"]) for row in then["grounded"]]
+    for table in filter(released.warehouse.exists, tables.TABLES.values()):
+        assert len(released.rows(table)) == released.warehouse.open(table).count()
+    assert [each["champion"] for each in released.json("status")["models"]] == [2, 2, 2]
+    assert released.call("report").exit_code == 0
+
+
+def test_it_takes_another_night_and_rolls_back(spark, released):
+    arriving = json.loads((released.home / "next-night.json").read_text())
+    before = {row["review_id"] for row in released.rows(tables.REVIEWS)}
+    shutil.move(released.home / "next-night.json", released.home / "landing")
+
+    night = released.json("run", "--model=grounded")
+
+    after = {row["review_id"] for row in released.rows(tables.REVIEWS)}
+    assert after == before | {review["id"] for review in arriving} != before
+    assert (night["promote"]["promoted"], night["score"]["version"]) == (True, 3)
+    assert released.json("rollback")["version"] == 2
+    served = released.rows(tables.RECOMMENDATIONS, model=["grounded"])
+    assert {(row["model_version"], row["as_of"]) for row in served} == {(2, today())}
+    assert Registry(released.settings).champion("grounded").number == 2
+
+
+def test_it_rolls_back_before_any_night(spark, released):
+    assert released.json("rollback", "--model=caml")["version"] == 1
+    assert {row["model_version"] for row in recommended(released, "caml")} == {1}

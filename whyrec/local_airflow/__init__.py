@@ -1,0 +1,1 @@
+"""An Airflow of the workspace's own."""

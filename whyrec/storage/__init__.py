@@ -1,0 +1,1 @@
+"""Where things are kept: Delta tables, snapshots, the MLflow registry and locks."""

@@ -1,0 +1,147 @@
+"""A dataset's Delta tables through delta-rs: everything that needs no JVM."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Self
+
+import pyarrow as pa
+from deltalake import DeltaTable, QueryBuilder, write_deltalake
+
+from whyrec.errors import WhyrecError
+from whyrec.settings import Settings
+from whyrec.storage.locks import lock
+from whyrec.storage.s3 import S3, require_bucket
+from whyrec.tables import REVIEWS, TABLES, Table
+
+PROPERTIES = {
+    "delta.dataSkippingNumIndexedCols": "0",  # statistics would copy review texts into the log
+    "delta.enableExpiredLogCleanup": "false",  # commit notes name the snapshots and what is served
+}
+QUERY = re.compile(r"(?:[\s(]|--.*|/\*(?s:.*?)\*/)*+(?:select|with|show|describe)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Warehouse:
+    root: str
+    s3: S3 | None = None
+    locks: Callable[[str], AbstractContextManager[object]] = field(
+        default=nullcontext, compare=False, repr=False
+    )
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        root = f"{settings.locate(settings.warehouse).rstrip('/')}/{settings.dataset}"
+        return cls(root, S3.of(settings), partial(lock, settings))
+
+    @property
+    def storage_options(self) -> dict[str, str] | None:
+        """For delta-rs. They hold this process's keys, so never log or store them."""
+        if not self.s3:
+            return None
+        require_bucket(self.s3, self.root)
+        return self.s3.delta_options()
+
+    def writing(self, table: Table) -> AbstractContextManager[object]:
+        """Hold this for a commit: in S3, Spark's would overwrite another of the same version."""
+        return self.locks(f"write-{table.name}")
+
+    def location(self, table: Table) -> str:
+        return f"{self.root}/{table.name}"
+
+    def exists(self, table: Table) -> bool:
+        return DeltaTable.is_deltatable(self.location(table), self.storage_options)
+
+    def open(self, table: Table, version: int | None = None) -> DeltaTable:
+        """`table`, which must exist, as it is now or as it was at `version`."""
+        return DeltaTable(self.location(table), version, self.storage_options)
+
+    def create(self, table: Table) -> str:
+        """Create `table`, empty, unless it exists. Returns its location."""
+        if not self.exists(table):
+            DeltaTable.create(
+                self.location(table),
+                table.schema,
+                mode="ignore",
+                partition_by=list(table.partition),
+                description=table.comment,
+                configuration=PROPERTIES,
+                storage_options=self.storage_options,
+            )
+        return self.location(table)
+
+    def require_reviews(self) -> None:
+        if not self.version(REVIEWS):
+            raise WhyrecError(f"There are no reviews in {self.root}. Run `whyrec ingest` first.")
+
+    def version(self, table: Table) -> int:
+        """The latest commit; 0, as when just created, for a table that does not exist."""
+        return self.open(table).version() if self.exists(table) else 0
+
+    def notes(self, table: Table) -> Iterator[tuple[int, dict[str, Any]]]:
+        """The version and note of each commit that carries one, the latest first."""
+        for commit in self.open(table).history() if self.exists(table) else ():
+            if note := json.loads(commit.get("userMetadata", "{}")):
+                yield commit["version"], note
+
+    def read(
+        self,
+        table: Table,
+        columns: Sequence[str] = (),
+        *,
+        version: int | None = None,
+        view: str | None = None,
+        **among: Sequence[str],
+    ) -> pa.Table:
+        """The rows whose columns are `among` the given values, in the declared types.
+
+        `view` is a subquery of the table, to be read in its place.
+        """
+        schema = pa.schema(map(table.schema.field, columns or table.schema.names))
+        if not self.exists(table) or not all(among.values()):
+            return schema.empty_table()
+        selected = ", ".join(f'"{name}"' for name in schema.names)
+        query = f"SELECT {selected} FROM {view or table.name} WHERE {_condition(among)}"
+        rows = QueryBuilder().register(table.name, self.open(table, version)).execute(query)
+        return pa.table(rows.read_all()).cast(schema)
+
+    def append(self, table: Table, rows: pa.Table) -> None:
+        self.create(table)
+        with self.writing(table):
+            write_deltalake(self.open(table), rows, mode="append")
+
+    def overwrite(self, table: Table, rows: pa.Table, **scope: str) -> None:
+        """Replace the table, or only its rows with the values in `scope`, in one commit."""
+        self.create(table)
+        replaced = _condition({name: [value] for name, value in scope.items()}) if scope else None
+        with self.writing(table):
+            write_deltalake(self.open(table), rows, mode="overwrite", predicate=replaced)
+
+    def stream(self, sql: str, versions: Mapping[Table, int]) -> pa.RecordBatchReader:
+        """The batches of one of our own queries, over these versions of its tables."""
+        builder = QueryBuilder()
+        for table, version in versions.items():
+            builder.register(table.name, self.open(table, version))
+        return pa.RecordBatchReader.from_stream(builder.execute(sql))
+
+    def query(self, sql: str) -> pa.Table:
+        """Run a read-only query over the dataset's tables, by name."""
+        if not QUERY.match(sql):
+            raise WhyrecError(f"Only a query may be run, such as SELECT, not {sql[:40]!r}.")
+        builder = QueryBuilder()
+        for table in filter(self.exists, TABLES.values()):
+            builder.register(table.name, self.open(table))
+        try:
+            return pa.table(builder.execute(sql).read_all())
+        except Exception as error:  # delta-rs has no class for an error during execution
+            raise WhyrecError(str(error)) from None
+
+
+def _condition(among: Mapping[str, Sequence[str]]) -> str:
+    def quoted(values: Sequence[str]) -> str:
+        return ", ".join("'{}'".format(value.replace("'", "''")) for value in values)
+
+    return " AND ".join(f'"{name}" IN ({quoted(among[name])})' for name in among) or "true"
