@@ -180,6 +180,8 @@ class CompareSettings(Section):
 class TidySettings(Section):
     keep_days: int = Field(30, ge=0)
     """Snapshots and predictions older than this go, unless an aliased version has them."""
+    keep_versions: int = Field(30, ge=0)
+    """Each model keeps this many of its latest versions, besides those in use or with an alias."""
     vacuum_hours: int = Field(168, ge=0)
     """Replaced files stay this long, for time travel and for readers that are still at work."""
 
