@@ -19,7 +19,7 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from whyrec import settings
-from whyrec.jobs.ingest import ingest
+from whyrec.jobs.ingest.stage import ingest
 from whyrec.jobs.runtime.spark_job import SparkJob
 
 NIGHTLY_SHARE = 0.01

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from whyrec.jobs.ingest import ingest
+from whyrec.jobs.ingest.stage import ingest
 
 PAGE = (Path(__file__).parents[2] / "docs" / "guides" / "querying.md").read_text()
 DUMP = """user_id,hotel_id,hotel_name,rating,trip_type,date
