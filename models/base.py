@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from whyrec.models.data.dataset import Audience, Catalog, Dataset, Queries
+from whyrec.models.devices import headroom
 
 STARS = (1.0, 5.0)
 TOP_FEATURES = 5
@@ -79,7 +80,7 @@ class Model(nn.Module, ABC):
 
     def batches(self, queries: Queries) -> Iterator[Queries]:
         """Pieces small enough for the cache, on the model's device."""
-        return queries.to(self.device).batches(INFERENCE_BATCH)
+        return queries.to(self.device).batches(INFERENCE_BATCH * headroom(self.device))
 
 
 class Rates(Model):

@@ -1,31 +1,63 @@
 """Where models run, and the few ways in which a GPU wants other work than a CPU."""
 
+import logging
 import os
+from functools import cache
 
 import torch
 from torch import Tensor
 
 from whyrec.errors import WhyrecError
 
+log = logging.getLogger(__name__)
+
+CPU = torch.device("cpu")
 BYTES_A_WORKER = 1 << 30
+MOST_HEADROOM = 8
 
 
+@cache
 def choose_device(name: str) -> torch.device:
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    device = torch.device(name)
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise WhyrecError(f"The device is set to {name}, but PyTorch finds no such GPU.")
-    return device
+    """`auto` takes the GPU if it works: a visible one may be full, or too old for this PyTorch."""
+    device = torch.device("cuda" if name == "auto" else name)
+    if device.type != "cuda":
+        return device
+    if not (fault := _fault(device)):
+        log.info("Using the GPU %s", torch.cuda.get_device_name(device))
+        return device
+    if name != "auto":
+        raise WhyrecError(f"The device is set to {name}, but {fault}.")
+    log.info("Using the CPU: %s", fault)
+    return CPU
+
+
+def _fault(device: torch.device) -> str | None:
+    if not torch.cuda.is_available() or (device.index or 0) >= torch.cuda.device_count():
+        return "PyTorch finds no such GPU" if device.index else "PyTorch finds no GPU"
+    try:
+        ones = torch.ones(8, 8, device=device)
+        (ones @ ones).sum().item()
+    except (RuntimeError, AssertionError) as error:  # the second, of a build without CUDA
+        return f"PyTorch cannot use the GPU ({str(error).strip().splitlines()[0]})"
+    return None
 
 
 def worker_device(name: str) -> torch.device:
     """For one of a process a core, each of which would hold a CUDA context of its own."""
-    device = choose_device(name)
-    if name == "auto" and device.type == "cuda":
-        memory = torch.cuda.get_device_properties(device).total_memory
-        return device if memory >= BYTES_A_WORKER * (os.cpu_count() or 1) else torch.device("cpu")
-    return device
+    if name == "auto" and torch.cuda.is_available() and not _gibibytes_a_worker(0):
+        return CPU
+    return choose_device(name)
+
+
+def headroom(device: torch.device) -> int:
+    """How many times a CPU's batch to take at once. Such a batch needs less than 1 GiB."""
+    is_gpu = device.type == "cuda"
+    return min(max(_gibibytes_a_worker(device), 1), MOST_HEADROOM) if is_gpu else 1
+
+
+def _gibibytes_a_worker(device: torch.device | int) -> int:
+    memory: int = torch.cuda.get_device_properties(device).total_memory
+    return memory // (BYTES_A_WORKER * (os.cpu_count() or 1))
 
 
 def fixes_shapes(device: torch.device) -> bool:

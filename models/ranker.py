@@ -12,6 +12,7 @@ from torch import Tensor
 
 from whyrec.models.base import Model, Ranks, Rates
 from whyrec.models.data.dataset import UNKNOWN, Audience, Ids, Queries, days, stars
+from whyrec.models.devices import headroom
 from whyrec.models.nn.top_k import top, top_of_groups
 
 SHORTLIST = 50
@@ -51,7 +52,7 @@ class Ranker:
         place = self.places.encode(history["item_id"])[order] - 1
         item = catalog.items.encode(history["item_id"])[order]
         rating, day = stars(history)[order], days(history)[order]
-        size = max(BLOCK_CELLS // len(catalog.items), 1)
+        size = max(BLOCK_CELLS * headroom(self.model.device) // len(catalog.items), 1)
         for start in range(0, len(users), size):
             block = slice(start, min(start + size, len(users)))
             own = torch.arange(*torch.searchsorted(row, torch.tensor([start, block.stop])).tolist())

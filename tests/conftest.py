@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,7 @@ from hypothesis import settings as hypothesis_settings
 
 from whyrec import settings as whyrec_settings
 
+os.environ.pop("MLFLOW_TRACKING_URI", None)  # no test may write to a developer's own server
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 

@@ -354,7 +354,7 @@ MARGIN = pa.struct({"metric": TEXT, "users": LONG, "draws": pa.list_(FLOAT)})
 
 PROMOTIONS = Table(
     "promotions",
-    "One row for each verdict on a version, and for each rollback.",
+    "One row for each verdict, rollback, and champion that a person has changed.",
     key=("model", "decided_at"),
     columns=(
         MODEL,
@@ -365,7 +365,7 @@ PROMOTIONS = Table(
             "outcome",
             TEXT,
             "`approved` has passed, and awaits a person.",
-            values=("promoted", "approved", "rejected", "rolled_back"),
+            values=("promoted", "approved", "rejected", "rolled_back", "moved_by_hand"),
         ),
         Column("reason", TEXT, "Why, in words."),
         Column("champion_before", INT, "Null if there was none.", nullable=True),
@@ -376,6 +376,19 @@ PROMOTIONS = Table(
             "margins", pa.list_(MARGIN), "Each metric's margin over its baseline, and 1,000 draws."
         ),
         Column("decided_at", TIME, "When."),
+    ),
+)
+
+STAGE_STATE = Table(
+    "stage_state",
+    "One row for each derived table, or part of one, that says what it was last made from.",
+    key=("table_name", "part"),
+    columns=(
+        Column("table_name", TEXT, "The table that a stage wrote."),
+        Column("part", TEXT, "Its snapshot or model; empty for the whole table."),
+        Column("basis", TEXT, "The inputs, settings and code, as JSON."),
+        Column("is_complete", BOOL, "False during a rewrite, and after a crash or an erasure."),
+        Column("written_at", TIME, "When the last write ended."),
     ),
 )
 

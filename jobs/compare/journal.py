@@ -36,6 +36,7 @@ class Result:
 class Journal:
     def __init__(self, settings: Settings) -> None:
         registry = Registry(settings)
+        registry.require_experiment()
         self.client, self.experiment = registry.client, registry.experiment
 
     def result(self, recipe: str) -> Result | None:

@@ -10,8 +10,10 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from whyrec.jobs.extract.workers import READ, read_batches
 from whyrec.jobs.runtime.faults import full_disk_explained
 from whyrec.jobs.runtime.spark_job import Checked, SparkJob, materialise
+from whyrec.jobs.shared import fingerprints
 from whyrec.jobs.shared.inputs import fingerprinted, unread
 from whyrec.storage.locks import lock
+from whyrec.storage.state import State
 from whyrec.tables import DOCUMENTS, MENTIONS, READING, REVIEWS, Table
 
 REVIEWS_A_TASK = 50_000
@@ -34,6 +36,8 @@ def extract(job: SparkJob) -> dict[str, int]:
             counts["outdated"] = _delete_outdated(job, reviews, documents)
         for checked in additions:
             checked.append()
+        if any(counts.values()):
+            State(job.warehouse).record(DOCUMENTS, {"code": fingerprints.extraction()})
         return counts
 
 

@@ -1,7 +1,8 @@
 """The features stage: a snapshot's examples, feature weights, vocabulary and item profiles."""
 
 from collections import Counter
-from datetime import date
+from dataclasses import replace
+from datetime import date, datetime
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -33,32 +34,40 @@ BROADCAST_IDS = 2_000_000
 
 
 @full_disk_explained()
-def features(job: SparkJob, as_of: date) -> Snapshot:
-    """Write the snapshot for `as_of`, unless the same code has made it from the same inputs."""
+def features(job: SparkJob, as_of: date, arrived_by: datetime | None = None) -> Snapshot:
+    """Write the snapshot for `as_of`, unless the same code has made it from the same inputs.
+
+    With `arrived_by` it is a snapshot apart, of only the reviews that had been ingested by then.
+    """
     job.warehouse.require_reviews()
-    name, code = snapshot_name(job.settings, as_of), fingerprints.features()
+    name = snapshot_name(job.settings, as_of, *filter(None, [arrived_by]))
     with lock(job.settings, "features"):
-        versions = input_versions(job)
-        held = Snapshot.find(job.warehouse, name)
-        if held and held.code == code and _has_same_inputs(job.warehouse, held):
-            return held
-        reviews, items, documents, mentions = read_inputs(job, versions)
-        current = materialise(current_reviews(reviews, items, as_of))
-        content = digest(_content(current, items), job.settings.features, code)
-        labels = {"snapshot": F.lit(name), "as_of": F.lit(as_of)}
-        built = _build(job, labels, current, items, documents, mentions)
-        _write(Snapshot(name, as_of, versions, code, content), *built)
-        return Snapshot.require(job.settings, as_of)
+        versions, held = input_versions(job), Snapshot.find(job.warehouse, name)
+        if not (held and _is_current(job.warehouse, held)):
+            _make(job, Snapshot(name, as_of, versions, fingerprints.features(), ""), arrived_by)
+        snapshot = Snapshot.pinned(job.warehouse, name)
+        assert snapshot, "only those who hold the lock withdraw one"
+        return snapshot
 
 
-def _has_same_inputs(warehouse: Warehouse, snapshot: Snapshot) -> bool:
-    """Compaction makes a version with the same rows."""
-    return all(
-        commit["operation"] == "OPTIMIZE"
-        for table in INPUTS
-        if (later := warehouse.version(table) - snapshot.versions[table.name])
-        for commit in warehouse.open(table).history(later)
+def _is_current(warehouse: Warehouse, snapshot: Snapshot) -> bool:
+    """Whether this code made it from the rows that the inputs hold now."""
+    return snapshot.code == fingerprints.features() and all(
+        warehouse.is_unchanged(table, snapshot.versions[table.name]) for table in INPUTS
     )
+
+
+def _make(job: SparkJob, snapshot: Snapshot, arrived_by: datetime | None) -> None:
+    reviews, items, documents, mentions = read_inputs(job, snapshot.versions)
+    if arrived_by:
+        reviews = reviews.where(F.col("ingested_at") <= arrived_by)
+    current = materialise(current_reviews(reviews, items, snapshot.as_of))
+    content = digest(_content(current, items), job.settings.features, snapshot.code)
+    labels = {"snapshot": F.lit(snapshot.name), "as_of": F.lit(snapshot.as_of)}
+    built = _build(job, labels, current, items, documents, mentions)
+    with replace(snapshot, content=content).writing(job.warehouse):
+        for checked in built:
+            checked.replace(snapshot=snapshot.name)
 
 
 def split_sizes(warehouse: Warehouse, snapshot: Snapshot) -> dict[str, int]:
@@ -81,7 +90,6 @@ def _build(
     documents: DataFrame,
     mentions: DataFrame,
 ) -> list[Checked]:
-    """The snapshot's tables, `examples` first."""
 
     def check(table: Table, rows: DataFrame) -> Checked:
         return job.check(table, rows.withColumns(labels))
@@ -134,13 +142,3 @@ def _with_splits(reviews: DataFrame, settings: Settings) -> DataFrame:
 
 def _is_train() -> Column:
     return F.col("split") == "train"
-
-
-def _write(snapshot: Snapshot, examples: Checked, *others: Checked) -> None:
-    """Delta has no transaction across tables, so the last commit names the others' versions."""
-    versions = dict(snapshot.versions)
-    for checked in others:
-        checked.replace(snapshot=snapshot.name)
-        versions[checked.table.name] = checked.job.warehouse.version(checked.table)
-    note = {**vars(snapshot), "as_of": str(snapshot.as_of), "versions": versions}
-    examples.replace(note, snapshot=snapshot.name)

@@ -20,7 +20,7 @@ from whyrec.storage.registry import Registry, Version
 from whyrec.storage.warehouse import Warehouse
 from whyrec.tables import PROMOTIONS
 
-Outcome = Literal["promoted", "approved", "rejected", "rolled_back"]
+Outcome = Literal["promoted", "approved", "rejected", "rolled_back", "moved_by_hand"]
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,13 @@ class Decision:
     checks: list[Check] = field(default_factory=list)
     margins: Measurements = field(default_factory=dict)
     decided_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    @classmethod
+    def on(
+        cls, version: Version, outcome: Outcome, reason: str, before: int | None, after: int | None
+    ) -> Self:
+        names = (version.model, version.number, version.run_id, version.tags.get("snapshot", ""))
+        return cls(*names, outcome, reason, before, after)
 
     @classmethod
     def parse(cls, row: dict[str, Any]) -> Self:
@@ -63,9 +70,12 @@ class Decisions:
     def __init__(self, settings: Settings, registry: Registry, model: str) -> None:
         self.settings, self.registry = settings, registry
         rows = Warehouse.of(settings).read(PROMOTIONS, model=[model]).sort_by("decided_at")
-        self.all = [Decision.parse(row) for row in rows.to_pylist()]
-        if self.all:
-            self._carry_out(self.all[-1])
+        history = [Decision.parse(row) for row in rows.to_pylist()]
+        self.all = [each for each in history if each.outcome != "moved_by_hand"]
+        if history:
+            if history[-1].outcome != "moved_by_hand":
+                self._carry_out(history[-1])
+            self._note_a_move(history[-1])
 
     def about(self, version: Version) -> Decision | None:
         """The last one. Numbers start again if a registered model is deleted; runs do not."""
@@ -91,13 +101,26 @@ class Decisions:
         return line
 
     def make(self, decision: Decision) -> None:
+        self._write(decision)
+        self.all.append(decision)
+        self._carry_out(decision)
+
+    def _note_a_move(self, last: Decision) -> None:
+        """MLflow keeps no history of an alias, so one that a person has moved is recorded here."""
+        champion, before = self.registry.champion(last.model), last.champion_after
+        if champion and champion.number != before:
+            reason = f"The alias `champion` was moved to version {champion.number} in MLflow."
+            self._write(Decision.on(champion, "moved_by_hand", reason, before, champion.number))
+        elif before and not champion:
+            reason = "The alias `champion` was deleted in MLflow."
+            self._write(Decision(last.model, before, "", "", "moved_by_hand", reason, before, None))
+
+    def _write(self, decision: Decision) -> None:
         from whyrec.expectations.validation import validate  # takes seconds to import
 
         rows = pa.Table.from_pylist([decision.row()], PROMOTIONS.schema)
         validate(PROMOTIONS, rows.to_pandas())
         Warehouse.of(self.settings).append(PROMOTIONS, rows)
-        self.all.append(decision)
-        self._carry_out(decision)
 
     def _carry_out(self, decision: Decision) -> None:
         """Once only, or it would undo what a person has done since. The last tag marks it done."""

@@ -16,9 +16,10 @@ def roll_back(settings: Settings, name: str) -> Decision:
     registry = Registry(settings)
     with lock(settings, f"promote-{name}"):
         decisions = Decisions(settings, registry, name)
-        champion, previous = registry.require_champion(name), registry.aliased(name, "previous")
+        champion, previous = registry.champion(name), registry.aliased(name, "previous")
+        champion = champion or registry.require_champion(name)  # one without files may be withdrawn
         if previous and previous.number != champion.number:
-            decisions.make(_withdrawal(champion, previous))
+            decisions.make(_withdrawal(champion, registry.require_whole(previous)))
         elif not _was_restored(champion, decisions):
             raise WhyrecError(
                 f"Version {champion.number} of {name} has no previous champion to go back to. "
@@ -40,13 +41,5 @@ def _withdrawal(champion: Version, previous: Version) -> Decision:
             f"Version {previous.number} of {previous.model} was trained on a user who has since "
             "been erased, so it cannot be the champion again."
         )
-    return Decision(
-        model=champion.model,
-        version=champion.number,
-        run_id=champion.run_id,
-        snapshot=champion.snapshot.name,
-        outcome="rolled_back",
-        reason=f"A rollback restored version {previous.number}.",
-        champion_before=champion.number,
-        champion_after=previous.number,
-    )
+    reason = f"A rollback restored version {previous.number}."
+    return Decision.on(champion, "rolled_back", reason, champion.number, previous.number)

@@ -1,7 +1,7 @@
 """The promote stage: decides whether the version of these settings becomes the champion."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -78,13 +78,14 @@ def _challenger(settings: Settings, registry: Registry, name: str, snapshot: Sna
 
 
 def _is_still_open(earlier: Decision, decisions: Decisions, champion: Version | None) -> bool:
-    """A version is judged once, unless it waits for a person's consent or the champion must go.
+    """A version is judged once, unless it waits for a person's consent.
 
-    Or unless it made way for another and is now wanted back, as when a wrong dump is removed.
+    Or unless it has been the champion and is wanted back: a wrong dump was removed, or there is
+    no champion any more.
     """
     is_consented = earlier.outcome == "approved" and decisions.settings.promote.automatic
-    is_back = earlier.outcome == "promoted" and decisions.has_crowned_since(earlier, champion)
-    return is_consented or is_back or bool(champion and champion.is_erased)
+    is_wanted = not champion or decisions.has_crowned_since(earlier, champion)
+    return is_consented or (earlier.outcome == "promoted" and is_wanted)
 
 
 def _judge(
@@ -93,7 +94,8 @@ def _judge(
     settings, model = decisions.settings, decisions.registry.load(challenger)
     data, examples = read_snapshot(settings, snapshot, [type(model)])
     evaluator = Evaluator.of(data, examples, partial(look_up, Warehouse.of(settings)))
-    rival = _defender(decisions, snapshot, champion) if champion else None
+    is_defended = champion and decisions.registry.is_whole(champion)
+    rival = _defender(decisions, snapshot, champion) if champion and is_defended else None
     return gate.judge(model, rival, data, evaluator, part(examples, "validation"))
 
 
@@ -115,20 +117,15 @@ def _decide(
 ) -> Decision:
     outcome: Outcome = "promoted"
     reason, before = judgement.reason, champion.number if champion else None
-    if champion and champion.is_erased:
-        reason = f"Version {before} was trained on an erased user, and had to go. {reason}"
-    elif not judgement.passed:
+    if not judgement.passed:
         outcome = "rejected"
     elif not settings.promote.automatic:
         outcome, reason = "approved", f"{reason} promote.automatic is off, so it awaits a person."
-    return Decision(
-        **vars(judgement),
-        model=challenger.model,
-        version=challenger.number,
-        run_id=challenger.run_id,
-        snapshot=challenger.snapshot.name,
-        outcome=outcome,
-        reason=reason,
-        champion_before=before,
-        champion_after=challenger.number if outcome == "promoted" else before,
-    )
+    after = challenger.number if outcome == "promoted" else before
+    return replace(Decision.on(challenger, outcome, reason, before, after), **vars(judgement))
+
+
+def record_moves(settings: Settings, name: str) -> None:
+    """Put a champion that a person has chosen in MLflow into `promotions`."""
+    with lock(settings, f"promote-{name}"):
+        Decisions(settings, Registry(settings), name)

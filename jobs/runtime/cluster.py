@@ -16,13 +16,12 @@ from py4j.protocol import Py4JJavaError
 from pyspark import SparkContext
 from pyspark.errors import PySparkException
 
-import whyrec
-from whyrec.errors import WhyrecError
+from whyrec.errors import TemporaryError, WhyrecError
+from whyrec.jobs.runtime.package import package_files
 
 log = logging.getLogger(__name__)
 
 CONNECT_SECONDS = 5
-SUBPACKAGES = ("expectations", "jobs", "models")
 WORKERS_IMPORT = ("deltalake", "msgspec", "numpy", "pyarrow", "pydantic", "safetensors", "torch")
 
 
@@ -34,13 +33,10 @@ def package_archive() -> str:
 @cache
 def _packed() -> TemporaryDirectory[str]:
     """The folder stays until exit, as an executor may join at any time."""
-    folder, package = TemporaryDirectory(prefix="whyrec-"), Path(whyrec.__file__).parent
-    # In a checkout the subpackages are links, which rglob does not follow.
-    files = {file for name in ("", *SUBPACKAGES) for file in (package / name).rglob("*")}
+    folder = TemporaryDirectory(prefix="whyrec-")
     with ZipFile(Path(folder.name, "whyrec.zip"), "w", strict_timestamps=False) as archive:
-        for file in sorted(files):
-            if file.is_file() and file.suffix != ".pyc":
-                archive.write(file, file.relative_to(package))
+        for name, file in package_files().items():
+            archive.write(file, name)
     return folder
 
 
@@ -48,13 +44,17 @@ def reach_master(master: str) -> bool:
     """Whether it is on loopback. Spark would try a standalone master that is down for a minute."""
     if not master.startswith("spark://"):
         return False
-    for standby in master.removeprefix("spark://").split(","):
-        with suppress(OSError, ValueError):
-            url = urlsplit(f"//{standby}")
-            if url.hostname and url.port:
-                with socket.create_connection((url.hostname, url.port), CONNECT_SECONDS) as link:
-                    return ip_address(link.getpeername()[0]).is_loopback
-    raise WhyrecError(f"No Spark master answers at {master}. Expected spark://HOST:PORT.")
+    for address in map(_address, master.removeprefix("spark://").split(",")):
+        with suppress(OSError), socket.create_connection(address, CONNECT_SECONDS) as link:
+            return ip_address(link.getpeername()[0]).is_loopback
+    raise TemporaryError(f"No Spark master answers at {master}.")
+
+
+def _address(master: str) -> tuple[str, int]:
+    with suppress(ValueError):
+        if (url := urlsplit(f"//{master}")).hostname and url.port:
+            return url.hostname, url.port
+    raise WhyrecError(f"Setting spark.master: expected spark://HOST:PORT, not {master!r}.")
 
 
 def await_executors(context: SparkContext, seconds: float) -> None:
@@ -81,7 +81,7 @@ def await_executors(context: SparkContext, seconds: float) -> None:
 
 def _explained(error: BaseException, context: SparkContext, seconds: float) -> BaseException:
     if isinstance(error, TimeoutError):
-        return WhyrecError(
+        return TemporaryError(
             f"{context.master} ran no task in {seconds:g} s (spark.wait_seconds). Check that its "
             "workers have free cores and memory, and can reach this machine (spark.driver.host)."
         )

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import pyspark
 from filelock import FileLock
 
-from whyrec.errors import WhyrecError
+from whyrec.errors import TemporaryError
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ class Library:
                 *("--conf", f"spark.jars.ivy={scratch}", str(script)),
             ]
             if (done := subprocess.run(submit, capture_output=True, text=True)).returncode:
-                raise WhyrecError(f"Could not fetch {self.coordinate}:\n{done.stderr[-2000:]}")
+                raise TemporaryError(f"Could not fetch {self.coordinate}:\n{done.stderr[-2000:]}")
             _drop_bundled(fetched)
             fetched.rename(folder)
 

@@ -1,10 +1,7 @@
 """A stage's Spark session, through which it reads tables and writes rows that pass their suite."""
 
-import json
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from delta import DeltaTable
 from pyspark import StorageLevel
@@ -62,13 +59,13 @@ class Checked:
     def append(self) -> None:
         self._save(self.rows.write.mode("append"))
 
-    def replace(self, note: Mapping[str, Any] | None = None, **partition: str) -> None:
-        """Replace the table, or one partition. `Warehouse.notes` gives `note` back."""
+    def replace(self, **partition: str) -> None:
+        """Replace the table, or one partition."""
         writer = self.rows.write.mode("overwrite")
         if partition:
             ((column, value),) = partition.items()
             writer = writer.option("replaceWhere", f"{column} = {_literal(value)}")
-        self._save(writer.option("userMetadata", json.dumps(note or {})))
+        self._save(writer)
 
     def _save(self, writer: DataFrameWriter) -> None:
         with full_disk_explained(), self.job.warehouse.writing(self.table):

@@ -7,11 +7,12 @@ from pyspark.sql import functions as F
 
 from whyrec import tables
 from whyrec.jobs.runtime.spark_job import SparkJob, materialise
-from whyrec.jobs.serving.served import last_profiling
 from whyrec.jobs.shared import fingerprints
 from whyrec.jobs.shared.inputs import current_reviews, read_inputs
 from whyrec.jobs.shared.profiles import item_profiles, with_evidence
 from whyrec.storage.snapshot import Snapshot, snapshot_name
+from whyrec.storage.state import State
+from whyrec.tables import SNAPSHOT_PROFILES
 
 
 class ScoringInputs:
@@ -23,19 +24,20 @@ class ScoringInputs:
         self.reviews = materialise(current_reviews(reviews, self.items, as_of))
 
     def refresh_profiles(self) -> None:
-        job, code = self.job, fingerprints.profiling()
+        state, code = State(self.job.warehouse), fingerprints.profiling()
         basis = {"as_of": str(self.as_of), "versions": self.versions, "code": code}
-        if last_profiling(job.warehouse) != basis:
+        if not state.is_made_from(tables.ITEM_PROFILES, basis):
             quoted = with_evidence(self._profiles(), self.reviews, self.mentions)
             dated = quoted.withColumn("as_of", F.lit(self.as_of))
-            job.check(tables.ITEM_PROFILES, dated).replace(basis)
+            checked = self.job.check(tables.ITEM_PROFILES, dated)
+            with state.making(tables.ITEM_PROFILES, basis):
+                checked.replace()
 
     def _profiles(self) -> DataFrame:
         """From the cutoff's snapshot, if that has counted them from the same inputs."""
-        held = Snapshot.find(self.job.warehouse, snapshot_name(self.job.settings, self.as_of))
-        is_current = held and held.code == fingerprints.features()
-        if held and is_current and self.versions.items() <= held.versions.items():
-            version = held.versions[tables.SNAPSHOT_PROFILES.name]
-            stored = self.job.read(tables.SNAPSHOT_PROFILES, version)
-            return stored.where(F.col("snapshot") == held.name)
+        warehouse, name = self.job.warehouse, snapshot_name(self.job.settings, self.as_of)
+        with warehouse.locks("snapshots"):
+            held, version = Snapshot.find(warehouse, name), warehouse.version(SNAPSHOT_PROFILES)
+        if held and held.code == fingerprints.features() and held.versions == self.versions:
+            return self.job.read(SNAPSHOT_PROFILES, version).where(F.col("snapshot") == name)
         return materialise(item_profiles(self.reviews, self.items, self.mentions))

@@ -10,13 +10,13 @@ from pyspark.sql import functions as F
 
 from whyrec import tables
 from whyrec.dates import today
+from whyrec.errors import WhyrecError
 from whyrec.jobs.runtime.spark_job import SparkJob, spark_schema
 from whyrec.jobs.score.profiles import ScoringInputs
 from whyrec.jobs.serving.local_copy import local_copy
 from whyrec.jobs.serving.requests import HISTORY
 from whyrec.jobs.serving.served import (
     Served,
-    last_scoring,
     object_to_cutoff,
     serve,
     served_cutoff,
@@ -28,6 +28,7 @@ from whyrec.models.zoo import model_type
 from whyrec.settings import Settings
 from whyrec.storage.locks import lock
 from whyrec.storage.registry import Registry
+from whyrec.storage.state import State
 
 ROWS_A_CALL = 40_000
 
@@ -48,19 +49,18 @@ def rescore(job: SparkJob, name: str) -> dict[str, Any]:
 def _score(job: SparkJob, name: str, as_of: date) -> dict[str, Any]:
     settings, warehouse = job.settings, job.warehouse
     champion = Registry(settings).require_champion(name)
-    outcome = {"model": name, "version": champion.number}
+    if champion.is_erased:
+        raise WhyrecError(f"Version {champion.number} of {name} was trained on an erased user.")
+    outcome: dict[str, Any] = {"model": name, "version": champion.number}
     if objection := object_to_cutoff(as_of, champion, warehouse):
         return {**outcome, "status": f"left as it was. {objection}"}
 
-    versions = input_versions(job)
-    basis = {
-        "as_of": str(as_of),
-        "versions": versions,
-        "code": fingerprints.scoring(model_type(name)),
-    }
+    versions, state = input_versions(job), State(warehouse)
     origin = {"run_id": champion.run_id, "source": champion.source}
-    note = basis | outcome | origin | settings.score.model_dump(mode="json")
-    if last_scoring(warehouse, name) == note:
+    basis = outcome | origin | settings.score.model_dump(mode="json")
+    basis |= {"as_of": str(as_of), "versions": versions}
+    basis["code"] = fingerprints.scoring(model_type(name))
+    if state.is_made_from(tables.RECOMMENDATIONS, basis, name):
         return {**outcome, "status": "up to date"}
 
     model = local_copy(settings, name, **origin)
@@ -68,7 +68,8 @@ def _score(job: SparkJob, name: str, as_of: date) -> dict[str, Any]:
     inputs.refresh_profiles()
     served = serve(warehouse, model, name, champion.number, settings.score.exclude)
     checked = job.check(tables.RECOMMENDATIONS, recommendations(inputs.reviews, served, settings))
-    checked.replace(note, model=name)
+    with state.making(tables.RECOMMENDATIONS, basis, name):
+        checked.replace(model=name)
     return {**outcome, "status": "scored", **_summary(checked.rows)}
 
 

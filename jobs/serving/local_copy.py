@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+from whyrec.errors import WhyrecError
 from whyrec.models.base import Model
 from whyrec.settings import Settings
 from whyrec.storage import serialise
@@ -23,7 +24,14 @@ def _download(settings: Settings, source: str, folder: Path) -> None:
     import mlflow
 
     from whyrec.storage.registry import Registry
+    from whyrec.storage.tracking import reaching_mlflow
 
     Registry(settings)  # points MLflow at the workspace's store
     folder.mkdir(parents=True)
-    mlflow.artifacts.download_artifacts(source, dst_path=str(folder))
+    try:
+        with reaching_mlflow():
+            mlflow.artifacts.download_artifacts(source, dst_path=str(folder))
+    except mlflow.MlflowException as error:
+        raise WhyrecError(
+            f"The served version cannot be fetched. Run `whyrec run`. ({error})"
+        ) from None

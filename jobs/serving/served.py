@@ -15,6 +15,7 @@ from whyrec.errors import WhyrecError
 from whyrec.jobs.serving.recommender import Recommender
 from whyrec.jobs.shared.quotes import look_up
 from whyrec.models.base import Model
+from whyrec.storage.state import State
 from whyrec.storage.warehouse import Warehouse
 from whyrec.tables import ITEM_PROFILES, PROFILE, RECOMMENDATIONS
 
@@ -55,17 +56,12 @@ def serve(
 
 
 def last_scoring(warehouse: Warehouse, name: str) -> dict[str, Any] | None:
-    """The note on the commit that wrote a model's recommendations."""
-    notes = (note for _, note in warehouse.notes(RECOMMENDATIONS))
-    return next((note for note in notes if note.get("model") == name), None)
-
-
-def last_profiling(warehouse: Warehouse) -> dict[str, Any] | None:
-    return next((note for _, note in warehouse.notes(ITEM_PROFILES) if "as_of" in note), None)
+    """What a model's recommendations were made from."""
+    return State(warehouse).basis(RECOMMENDATIONS, name)
 
 
 def served_cutoff(warehouse: Warehouse) -> date | None:
-    profiled = last_profiling(warehouse)
+    profiled = State(warehouse).basis(ITEM_PROFILES)
     return date.fromisoformat(profiled["as_of"]) if profiled else None
 
 

@@ -12,7 +12,7 @@ from whyrec.jobs.text.english import is_english
 from whyrec.jobs.text.feature_names import normalise
 from whyrec.jobs.text.sentences import sentences, words
 from whyrec.jobs.text.tagger_file import SHIPPED, Weights, load
-from whyrec.models.devices import worker_device
+from whyrec.models.devices import headroom, worker_device
 
 PASSAGE_WORDS = 300  # A longer text is read in parts, so that memory stays flat.
 BATCH_WORDS = 4000
@@ -61,7 +61,7 @@ def find_mentions(texts: Sequence[str], weights: Weights | None = None) -> list[
     """Each text's mentions, in reading order. They depend on that text alone."""
     weights = weights or shipped()
     found: list[list[Mention]] = [[] for _ in texts]
-    for batch in _batches(texts):
+    for batch in _batches(texts, BATCH_WORDS * headroom(weights.vectors.device)):
         sources = [(passage.text, written) for passage in batch for written in passage.sentences]
         for number, triplets in sorted(_tag(batch, weights).items()):
             text, written = sources[number]
@@ -69,14 +69,14 @@ def find_mentions(texts: Sequence[str], weights: Weights | None = None) -> list[
     return found
 
 
-def _batches(texts: Iterable[str]) -> Iterator[list[_Passage]]:
+def _batches(texts: Iterable[str], size: int) -> Iterator[list[_Passage]]:
     batch: list[_Passage] = []
     in_batch = 0
     for number, text in enumerate(texts):
         in_passage = PASSAGE_WORDS
         for written in map(words, sentences(text)):
             if in_passage >= PASSAGE_WORDS:
-                if in_batch >= BATCH_WORDS:
+                if in_batch >= size:
                     yield batch
                     batch, in_batch = [], 0
                 batch.append(_Passage(number, []))
@@ -148,3 +148,12 @@ def _quote(written: list[str], first: int, last: int) -> str:
     if last + 1 < len(written) and written[last + 1].endswith(_NOT):
         last += 1
     return "".join(written[first : last + 1]).strip()
+
+
+def in_english(text: str) -> bool:
+    """Whether the tagger would read most of its sentences."""
+    written = list(map(words, sentences(text)))
+    if not any(written):
+        return True
+    layout = shipped().lexicon.lay_out([written])
+    return bool(is_english(layout.votes, layout.passage).float().mean() > 0.5)

@@ -2,7 +2,6 @@
 
 import json
 import warnings
-from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,6 +15,7 @@ from mlflow.models.model import ModelInfo
 from whyrec.jobs.reviews import counted_at
 from whyrec.jobs.serving import pyfunc
 from whyrec.jobs.serving.requests import HISTORY
+from whyrec.jobs.train.wheel import requirements, write_wheel
 from whyrec.models.base import Model
 from whyrec.settings import Settings
 from whyrec.storage import serialise
@@ -33,10 +33,14 @@ def log_model(settings: Settings, name: str, model: Model, snapshot: Snapshot) -
         return Warehouse.of(settings).read(table, columns, version=pinned, **among)
 
     profiles = read(SNAPSHOT_PROFILES, [c.name for c in PROFILE], snapshot=[snapshot.name])
-    trained = read(EXAMPLES, ["review_id"], snapshot=[snapshot.name], split=["train"])
-    reviews = read(REVIEWS, ["review_id", *HISTORY.names], view=counted_at(snapshot.as_of))
-    reviews = reviews.filter(pc.field("user_id").is_valid())
-    is_train = pc.is_in(reviews["review_id"], trained["review_id"])
+    columns = ["review_id", *HISTORY.names]
+    examples = read(EXAMPLES, [*columns, "split"], snapshot=[snapshot.name])
+    # The snapshot leaves out users beyond the k-core, whose histories still count.
+    others = read(REVIEWS, columns, view=counted_at(snapshot.as_of)).filter(
+        pc.field("user_id").is_valid() & ~pc.field("review_id").isin(examples["review_id"])
+    )
+    reviews = pa.concat_tables([examples, others], promote_options="default")
+    is_train = pc.equal(reviews["split"], "train").fill_null(False)
     reviews = reviews.select(HISTORY.names).append_column("is_train", is_train)
 
     with TemporaryDirectory() as scratch:
@@ -50,6 +54,6 @@ def log_model(settings: Settings, name: str, model: Model, snapshot: Snapshot) -
             loader_module=pyfunc.__name__,
             data_path=str(folder),
             signature=pyfunc.signature(model, profiles),
-            pip_requirements=[f"whyrec=={version('whyrec')}"],
+            pip_requirements=[*requirements(), f"data/model/{write_wheel(folder).name}"],
         )
     return logged

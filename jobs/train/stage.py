@@ -32,6 +32,7 @@ from whyrec.settings import Settings, TrainSettings
 from whyrec.storage.locks import lock
 from whyrec.storage.registry import Registry, Version
 from whyrec.storage.snapshot import Snapshot
+from whyrec.storage.state import State
 from whyrec.storage.warehouse import Warehouse
 
 log = logging.getLogger(__name__)
@@ -41,15 +42,20 @@ SAMPLES, SAMPLES_FILE = 50, "samples.json"
 ABANDONED = timedelta(days=7)
 
 
-@full_disk_explained()
 def train(settings: Settings, name: str, as_of: date) -> Version:
-    """The version of this data, these settings and this code, trained now unless there is one."""
     model_config(settings, name)  # a mistake should not wait for the lock
+    with lock(settings, f"train-{name}"):
+        return train_on(settings, name, Snapshot.require(settings, as_of))
+
+
+@full_disk_explained()
+def train_on(settings: Settings, name: str, snapshot: Snapshot) -> Version:
+    """The version of this data, these settings and this code, trained now unless there is one."""
     with lock(settings, f"train-{name}"):  # `forget` waits for it too
-        snapshot, registry = Snapshot.require(settings, as_of), Registry(settings)
+        registry = Registry(settings)
         recipe = recipe_of(settings, name, snapshot)
         checkpoint = settings.home / "checkpoints" / settings.dataset / name / recipe
-        if version := registry.of_recipe(name, recipe, as_of):
+        if version := registry.of_recipe(name, recipe, snapshot.as_of):
             log.info("Version %d of %s has this data, settings and code.", version.number, name)
             registry.finish(version)
         else:
@@ -161,3 +167,4 @@ def _write_predictions(
     rows = pa.table(columns, tables.PREDICTIONS.schema)
     validate(tables.PREDICTIONS, rows.to_pandas())
     warehouse.overwrite(tables.PREDICTIONS, rows, run_id=labels["run_id"])
+    State(warehouse).record(tables.PREDICTIONS, labels, labels["model"])

@@ -6,18 +6,16 @@ into the log, and VACUUM passes over hidden and half-written files.
 
 import json
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import PurePosixPath
-from typing import Any
 from urllib.parse import unquote
 from uuid import uuid4
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from deltalake import CommitProperties
 from deltalake.fs import DeltaStorageHandler
 from deltalake.transaction import AddAction, RemoveAction
 from pyarrow import fs
@@ -28,6 +26,8 @@ from whyrec.tables import Table
 
 ROWS_A_BATCH = 1 << 16
 _CHECKSUM = re.compile(r"(^|/)\.([^/]+)\.crc$")  # Hadoop hides one beside each local file
+_DATA = re.compile(r"\.parquet[^/]*$|(^|/)_temporary/")
+_FOREIGN = re.compile(r"(?!_temporary/)[_.][^/]*/")
 
 Change = Callable[[pa.Table], pa.Table]
 
@@ -97,28 +97,22 @@ class TableFiles:
         if files:
             self.commit([RemoveAction(f.path, True, now, f.size, dict(f.partition)) for f in files])
 
-    def commit(
-        self, actions: Sequence[AddAction | RemoveAction], note: Mapping[str, Any] | None = None
-    ) -> None:
-        delta = self.warehouse.open(self.table)
-        delta.create_write_transaction(
-            list(actions),
-            "append",
-            delta.schema(),
-            list(self.table.partition),
-            commit_properties=CommitProperties(
-                {"userMetadata": json.dumps({"upkeep": True, **(note or {})})}
-            ),
-        )
+    def commit(self, actions: Sequence[AddAction | RemoveAction]) -> None:
+        delta, partition = self.warehouse.open(self.table), list(self.table.partition)
+        delta.create_write_transaction(list(actions), "append", delta.schema(), partition)
 
     def sweep(self, spared: Collection[str] = (), before: datetime | None = None) -> list[int]:
-        """Delete all but the log and live, `spared` and later files. Returns their sizes."""
+        """Delete the data files that are neither live, `spared` nor later. Returns their sizes.
+
+        Given `before`, it is tidying and not erasing, and leaves other tools' hidden folders alone.
+        """
         kept = {*spared, *(file.path for file in self.live())}
         gone = [
             file
             for file in self._stored()
-            if _CHECKSUM.sub(r"\1\2", file.path) not in kept
-            and not (before and file.mtime > before)
+            if _DATA.search(file.path)
+            and _CHECKSUM.sub(r"\1\2", file.path) not in kept
+            and not (before and (file.mtime > before or _FOREIGN.match(file.path)))
         ]
         for file in gone:
             self.storage.delete_file(file.path)

@@ -15,14 +15,16 @@ from whyrec.jobs.score.stage import rescore
 from whyrec.jobs.serving.served import last_scoring
 from whyrec.jobs.upkeep import copies
 from whyrec.jobs.upkeep.files import TableFiles
-from whyrec.jobs.upkeep.pauses import await_training, stages_paused, withdraw, writes_paused
+from whyrec.jobs.upkeep.pauses import await_training, stages_paused, writes_paused
+from whyrec.jobs.upkeep.refit import refit_if_erased
 from whyrec.jobs.upkeep.scrub import Scrubber
 from whyrec.jobs.upkeep.trace import Trace
 from whyrec.settings import Settings
 from whyrec.storage.registry import Registry, Version
 from whyrec.storage.snapshot import Snapshot
+from whyrec.storage.state import State
 from whyrec.storage.warehouse import Warehouse
-from whyrec.tables import FILES, FORGOTTEN, REVIEWS, TABLES
+from whyrec.tables import EXAMPLES, FILES, FORGOTTEN, REVIEWS, TABLES
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +37,7 @@ class Erasure:
 
     rows: dict[str, int]
     """By table."""
+    refitted: list[str]
     rescored: list[str]
     versions: list[str]
     unregistered_models: list[str]
@@ -66,10 +69,11 @@ def forget(job: SparkJob, user: str, anyway: bool = False) -> Erasure:
             copies.delete_checkpoints(settings)
             copies.empty_samples(registry, held)
             record.save(is_finished=True)
+    runs = {version.run_id for version in held}
     return Erasure(
         rows,
-        _rescore(job, registry),
-        list(map(_described, held)),
+        *_serve_anew(job, registry),
+        [_described(each) for each in registry.versions() if each.run_id in runs],
         copies.unregistered_holders(registry, user),
         list(map(str, copies.served_copies(settings, held))),
         list(map(str, copies.reports(settings))),
@@ -90,8 +94,8 @@ def _erase(job: SparkJob, trace: Trace) -> dict[str, int]:
     warehouse = job.warehouse
     for dump in sorted(trace.dumps):  # after a crash, the tables may no longer tell
         log.info("The user is in %s", dump)
-    # Each snapshot pins versions of the tables that are about to go.
-    withdraw(warehouse, [snapshot.name for snapshot in Snapshot.all(warehouse)])
+    # Each snapshot's weights and words were counted with the user.
+    State(warehouse).withdraw(EXAMPLES, *(each.name for each in Snapshot.all(warehouse)))
     await_training(job.settings)  # without a snapshot, no more can start
     with writes_paused(job.settings):
         rows = {table.name: count for table, count in Scrubber(warehouse, trace).scrub() if count}
@@ -100,17 +104,24 @@ def _erase(job: SparkJob, trace: Trace) -> dict[str, int]:
     return rows
 
 
-def _rescore(job: SparkJob, registry: Registry) -> list[str]:
-    """Counts and quotes anew, from the remaining reviews."""
-    served = [name for name in registry.models() if last_scoring(job.warehouse, name)]
-    names = list(filter(registry.champion, served))
-    if not names or not len(job.warehouse.read(REVIEWS, ["rating"])):
-        return []
-    log.info("The tables are clean. Scoring %s again", ", ".join(names))
-    extract(job)
-    for name in names:
-        rescore(job, name)
-    return names
+def _serve_anew(job: SparkJob, registry: Registry) -> tuple[list[str], list[str]]:
+    """Refit and score the champions, from the remaining reviews. Returns which were."""
+    champions = filter(None, map(registry.champion, registry.models()))
+    due = [c.model for c in champions if c.is_erased or last_scoring(job.warehouse, c.model)]
+    refitted: list[str] = []
+    rescored: list[str] = []
+    if due and len(job.warehouse.read(REVIEWS, ["rating"])):
+        log.info("The tables are clean. Serving %s anew", ", ".join(due))
+        extract(job)
+        for name in due:
+            try:
+                if refit := refit_if_erased(job.settings, name):
+                    refitted.append(f"{name} version {refit.number}")
+                if last_scoring(job.warehouse, name):
+                    rescored.append(rescore(job, name)["model"])
+            except WhyrecError as error:  # the lists of what is left must still be shown
+                log.warning("%s could not be served anew: %s", name, error)
+    return refitted, rescored
 
 
 def _described(version: Version) -> str:

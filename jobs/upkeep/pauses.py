@@ -1,18 +1,16 @@
-"""What upkeep owes the stages: to wait for them, and to tell them which snapshots are gone."""
+"""Upkeep waits for the stages, by taking their locks."""
 
 import logging
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 from filelock import Timeout
 
-from whyrec.jobs.upkeep.files import TableFiles
 from whyrec.models.zoo import MODELS
 from whyrec.settings import Settings
 from whyrec.storage.locks import lock
-from whyrec.storage.warehouse import Warehouse
-from whyrec.tables import EXAMPLES, TABLES
+from whyrec.tables import TABLES
 
 log = logging.getLogger(__name__)
 
@@ -48,9 +46,3 @@ def _holding(settings: Settings, names: Iterable[str]) -> Iterator[None]:
                 log.info("Waiting for %s to end", name)
                 held.enter_context(lock(settings, name))
         yield
-
-
-def withdraw(warehouse: Warehouse, snapshots: Collection[str]) -> None:
-    """`Snapshot.all` passes over these until `features` has made them again."""
-    if snapshots:
-        TableFiles(warehouse, EXAMPLES).commit([], {"withdrawn": sorted(snapshots)})

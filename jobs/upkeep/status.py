@@ -1,29 +1,23 @@
 """A dataset at a glance, from its tables and the registry. It starts no JVM."""
 
-import json
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from whyrec import tables
 from whyrec.dates import today
 from whyrec.errors import WhyrecError
 from whyrec.jobs.serving.served import last_scoring
+from whyrec.jobs.shared.coverage import coverage
+from whyrec.jobs.upkeep.feeds import quiet_feeds, refused_files
 from whyrec.models import zoo
 from whyrec.settings import Settings
 from whyrec.storage.registry import Registry
 from whyrec.storage.snapshot import Snapshot
+from whyrec.storage.state import State
 from whyrec.storage.warehouse import Warehouse
 from whyrec.tables import Table
 
 Row = dict[str, Any]
-STAGES = {
-    "ingest": tables.FILES,
-    "extract": tables.DOCUMENTS,
-    "features": tables.EXAMPLES,
-    "train": tables.PREDICTIONS,
-    "promote": tables.PROMOTIONS,
-    "score": tables.RECOMMENDATIONS,
-}
 
 
 def status(settings: Settings) -> Row:
@@ -34,32 +28,33 @@ def status(settings: Settings) -> Row:
         zoo.model_type(name)
     registry = Registry(settings)
     models = dict.fromkeys([*settings.models, *registry.models()])
-    refused = warehouse.read(tables.FILES, ["path", "note"], status=["refused"]).sort_by("path")
     return {
         "dataset": settings.dataset,
         "last_run": _last_run(warehouse),
-        "data": _freshness(warehouse),
-        "refused": refused.to_pylist(),
+        "data": _freshness(warehouse) | {"coverage": coverage(warehouse)},
+        "refused": refused_files(warehouse),
+        "quiet": quiet_feeds(warehouse, settings),
         "models": [_model(registry, warehouse, name) for name in models],
     }
 
 
 def _last_run(warehouse: Warehouse) -> Row:
     """When each stage last had something to write, and the latest snapshot's cutoff."""
+
+    def recorded(table: Table) -> list[datetime]:
+        return [entry.written_at for entry in State(warehouse).of(table).values()]
+
+    moments = {
+        "ingest": warehouse.read(tables.FILES, ["ingested_at"])[0].to_pylist(),
+        "extract": recorded(tables.DOCUMENTS),
+        "features": recorded(tables.EXAMPLES),
+        "train": recorded(tables.PREDICTIONS),
+        "promote": warehouse.read(tables.PROMOTIONS, ["decided_at"])[0].to_pylist(),
+        "score": recorded(tables.RECOMMENDATIONS),
+    }
+    latest = {stage: max(each).replace(microsecond=0) for stage, each in moments.items() if each}
     cutoff = max((each.as_of for each in Snapshot.all(warehouse)), default=None)
-    return {"cutoff": cutoff, **{s: _last_write(warehouse, STAGES[s]) for s in STAGES}}
-
-
-def _last_write(warehouse: Warehouse, table: Table) -> datetime | None:
-    commits = warehouse.open(table).history() if warehouse.exists(table) else []
-    times = (each["timestamp"] // 1000 for each in commits if _is_a_stages(each))
-    return next((datetime.fromtimestamp(seconds, UTC) for seconds in times), None)
-
-
-def _is_a_stages(commit: Row) -> bool:
-    """As against a commit of `tidy` or `forget`."""
-    is_upkeep = json.loads(commit.get("userMetadata", "{}")).get("upkeep")
-    return commit["operation"] in ("WRITE", "MERGE") and not is_upkeep
+    return {"cutoff": cutoff} | dict.fromkeys(moments) | latest
 
 
 def _freshness(warehouse: Warehouse) -> Row:

@@ -1,17 +1,22 @@
-"""The weekly upkeep: drops old snapshots and predictions, compacts, and deletes replaced files."""
+"""The weekly upkeep: drops old snapshots, predictions and versions, compacts, and frees files."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 
+from deltalake.exceptions import DeltaError
+
 from whyrec.jobs.runtime.faults import full_disk_explained
-from whyrec.jobs.upkeep.files import TableFiles
-from whyrec.jobs.upkeep.pauses import stages_paused, withdraw, writes_paused
+from whyrec.jobs.upkeep.files import DataFile, TableFiles
+from whyrec.jobs.upkeep.pauses import stages_paused, writes_paused
+from whyrec.jobs.upkeep.retention import drop_versions
 from whyrec.settings import Settings
 from whyrec.storage.registry import Registry, Version
 from whyrec.storage.snapshot import Snapshot, cutoff_of, snapshot_name
+from whyrec.storage.state import State
 from whyrec.storage.warehouse import Warehouse
-from whyrec.tables import PREDICTIONS, TABLES, Table
+from whyrec.tables import EXAMPLES, PREDICTIONS, TABLES, Table
 
 
 @full_disk_explained()
@@ -20,14 +25,16 @@ def tidy(settings: Settings) -> dict[str, int]:
     warehouse.require_reviews()
     with stages_paused(settings), writes_paused(settings):
         # First: without MLflow there is no telling what may go.
-        aliased = [version for version in Registry(settings).versions() if version.aliases]
+        registry = Registry(settings)
+        versions = drop_versions(registry, warehouse, settings.tidy.keep_versions)
+        aliased = [each for each in registry.versions() if each.aliases and "snapshot" in each.tags]
         held = [TableFiles(warehouse, table) for table in filter(warehouse.exists, TABLES.values())]
         limit = datetime.now(UTC) - timedelta(days=settings.tidy.keep_days)
         snapshots = _drop_snapshots(settings, held, limit, aliased)
         runs = _drop_predictions(warehouse, limit, aliased)
         compacted = sum(_compact(warehouse, files.table) for files in held)
 
-        pinning = [*Snapshot.all(warehouse), *(version.snapshot for version in aliased)]
+        pinning = [version.snapshot for version in aliased]
         since = datetime.now(UTC) - timedelta(hours=settings.tidy.vacuum_hours)
         sizes = [size for each in held for size in each.sweep(_needed(each, pinning, since), since)]
     return {
@@ -36,6 +43,7 @@ def tidy(settings: Settings) -> dict[str, int]:
         "files compacted": compacted,
         "files deleted": len(sizes),
         "bytes freed": sum(sizes),
+        "versions dropped": versions,
     }
 
 
@@ -51,7 +59,7 @@ def _drop_snapshots(
     newest = {max(names) for names in (made, whole, nightly) if names}
     old = {name for name in made if _is_old(cutoff_of(name), made[name], limit)}
     gone = old - newest - {version.snapshot.name for version in aliased}
-    withdraw(warehouse, gone.intersection(whole))
+    State(warehouse).drop(EXAMPLES, *gone)
     for files in parts:
         files.drop(gone)
     return len(gone)
@@ -96,9 +104,15 @@ def _compact(warehouse: Warehouse, table: Table) -> int:
 
 def _needed(files: TableFiles, pinning: Iterable[Snapshot], since: datetime) -> set[str]:
     """The files of recent versions, and each snapshot's own part of the version that it pins."""
-    needed = {file.path for version in files.versions_since(since) for file in files.live(version)}
+    needed = {file.path for at in files.versions_since(since) for file in _files_at(files, at)}
     for snapshot in pinning:
         if (version := snapshot.versions.get(files.table.name)) is not None:
             own: tuple[dict[str, str], ...] = ({}, {"snapshot": snapshot.name})
-            needed |= {file.path for file in files.live(version) if file.partition in own}
+            needed |= {file.path for file in _files_at(files, version) if file.partition in own}
     return needed
+
+
+def _files_at(files: TableFiles, version: int) -> list[DataFile]:
+    with suppress(DeltaError):  # that part of the log has expired, so nobody can read it
+        return files.live(version)
+    return []

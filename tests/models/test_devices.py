@@ -1,5 +1,6 @@
 """What can be shown of the GPU path without a GPU. benchmarks/gpu.py checks the rest on one."""
 
+import logging
 from dataclasses import replace
 
 import pytest
@@ -7,6 +8,7 @@ import torch
 
 from tests.support import planted, simulated
 from tests.support.fitted import small_config
+from whyrec.errors import WhyrecError
 from whyrec.jobs.text import tagger_file
 from whyrec.jobs.text.mentions import find_mentions
 from whyrec.models import devices, zoo
@@ -113,3 +115,18 @@ def test_the_tagger_finds_the_same_on_another_device():
         assert find_mentions(texts, there) == here
         with pytest.raises(RuntimeError, match="mixes the devices"):
             there.vectors[0] + own.vectors[0]
+
+
+def test_auto_passes_over_a_gpu_that_is_visible_but_cannot_compute(monkeypatch, caplog):
+    if torch.cuda.is_available():
+        pytest.skip("this machine's GPU works")
+    monkeypatch.setattr(logging.getLogger("whyrec"), "propagate", True)
+    caplog.set_level(logging.INFO, "whyrec")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    choose = devices.choose_device.__wrapped__
+
+    assert choose("auto").type == "cpu"
+    assert "Using the CPU: PyTorch cannot use the GPU" in caplog.text
+    with pytest.raises(WhyrecError, match="cannot use the GPU"):
+        choose("cuda")

@@ -1,6 +1,5 @@
 """Small tables written without Spark, and ways to compare and search warehouses."""
 
-import json
 from datetime import UTC, date, datetime
 
 import pyarrow as pa
@@ -8,6 +7,7 @@ import pyarrow.parquet as pq
 from deltalake import CommitProperties, write_deltalake
 
 from whyrec import tables
+from whyrec.storage.snapshot import Snapshot, cutoff_of
 
 OF_THE_RUN = {"ingested_at", "decided_at", "run_id"}
 BLANKS = {
@@ -30,16 +30,15 @@ def put(warehouse, table, *rows, note=None):
         warehouse.open(table),
         pa.Table.from_pylist([blank | row for row in rows], table.schema),
         mode="append",
-        commit_properties=CommitProperties({"userMetadata": json.dumps(note or {})}),
+        commit_properties=note and CommitProperties({"userMetadata": note}),
     )
 
 
-def seal(warehouse, name, *examples):
-    """Write `examples` with the note that makes `name` a whole snapshot."""
-    others = (table for table in tables.TABLES.values() if table is not tables.EXAMPLES)
-    versions = {table.name: warehouse.version(table) for table in others}
-    note = {"name": name, "as_of": name[:10], "versions": versions, "code": "", "content": ""}
-    put(warehouse, tables.EXAMPLES, *({"snapshot": name} | row for row in examples), note=note)
+def seal(warehouse, name, *examples, as_of=None, code="", content=""):
+    """Make `name` a whole snapshot, with these further `examples`."""
+    versions = {key: warehouse.version(table) for key, table in tables.TABLES.items()}
+    with Snapshot(name, as_of or cutoff_of(name), versions, code, content).writing(warehouse):
+        put(warehouse, tables.EXAMPLES, *({"snapshot": name} | row for row in examples))
 
 
 def column(warehouse, table, name, **among):

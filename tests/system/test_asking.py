@@ -45,35 +45,39 @@ def test_a_loaded_version_gives_the_lists_that_recommend_gives(ran):
 
 
 @pytest.mark.slow
-def test_mlflow_serves_a_version_without_the_warehouse(copy):
+def test_mlflow_serves_a_version_in_a_clean_environment_without_the_warehouse(copy):
     expected = copy.json("recommend", sample.USER, "-k", "2")
     shutil.rmtree(copy.home / "warehouse")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = (
-        f"-m mlflow models serve -m models:/hotels-grounded@champion -p {port} --env-manager local"
+        f"-m mlflow models serve -m models:/hotels-grounded@champion -p {port} --env-manager uv"
     )
     environment = os.environ | {
         "MLFLOW_TRACKING_URI": f"sqlite:///{copy.home}/mlflow.db",
+        "MLFLOW_ENV_ROOT": str(copy.home / "environments"),
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     }
-    environment.pop("MLFLOW_REGISTRY_URI", None)
+    environment.pop("PYTHONPATH", None)
     client = requests.Session()
     client.trust_env = False
-    client.mount("http://", HTTPAdapter(max_retries=Retry(200, backoff_factor=1, backoff_max=1)))
+    client.mount("http://", HTTPAdapter(max_retries=Retry(900, backoff_factor=1, backoff_max=1)))
 
     def ask(**request):
         body = {"dataframe_records": [request], "params": {"k": 2}}
         return client.post(f"http://127.0.0.1:{port}/invocations", json=body, timeout=200)
 
     arguments = [sys.executable, *command.split()]
-    with subprocess.Popen(arguments, env=environment, start_new_session=True) as server:
+    with subprocess.Popen(
+        arguments, env=environment, cwd=copy.home, start_new_session=True
+    ) as server:
         try:
             listed, rated = ask(user_id=sample.USER), ask(user_id=sample.USER, item_id="1000")
             mistaken = ask(companion="famly")
         finally:
             os.killpg(server.pid, signal.SIGKILL)
 
+    assert list(copy.home.glob("environments/**/site-packages/whyrec/jobs/serving/pyfunc.py"))
     served = [row["explanation"] for row in listed.json()["predictions"]]
     assert served == [row["explanation"] for row in expected]
     assert 1 <= rated.json()["predictions"][0]["predicted"] <= 5

@@ -15,7 +15,7 @@ from tests.support import servers
 from tests.support.warehouses import lasting_rows
 from whyrec import sample, tables
 from whyrec.cli import main
-from whyrec.errors import WhyrecError
+from whyrec.errors import TemporaryError
 from whyrec.jobs.runtime.cluster import reach_master
 from whyrec.jobs.runtime.jars import HADOOP_AWS
 from whyrec.settings import load
@@ -118,5 +118,5 @@ def test_upkeep_and_serving_reach_the_bucket_and_nothing_phones_home(cluster):
 
 @pytest.mark.parametrize("address", [f"{servers.HOST}:{servers.free_port()}", servers.HOST, ":x"])
 def test_a_master_that_does_not_answer_is_named(address):
-    with pytest.raises(WhyrecError, match="No Spark master answers"):
+    with pytest.raises(TemporaryError, match="No Spark master answers"):
         reach_master(f"spark://{address}")

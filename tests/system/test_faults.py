@@ -28,7 +28,7 @@ from whyrec.jobs.features.stage import features
 from whyrec.jobs.runtime.spark_job import SparkJob
 from whyrec.jobs.train.stage import train
 from whyrec.storage.registry import Registry
-from whyrec.storage.snapshot import Snapshot
+from whyrec.storage.snapshot import PARTS, Snapshot
 
 pytestmark = pytest.mark.slow
 
@@ -80,7 +80,9 @@ class Workspace(plain.Workspace):
         return lasting_rows(self.warehouse, table, **among)
 
     def tables(self):
-        return {name: self.rows(table) for name, table in tables.TABLES.items()}
+        """But for `stage_state`, which names runs and Delta versions."""
+        lasting = (table for table in tables.TABLES.values() if table is not tables.STAGE_STATE)
+        return {table.name: self.rows(table) for table in lasting}
 
     def commits(self):
         return {name: self.warehouse.version(table) for name, table in tables.TABLES.items()}
@@ -146,6 +148,7 @@ def test_stages_killed_before_and_after_their_commits_end_as_a_clean_run(clean, 
         (run, after_commit("mentions")),
         (run, before_commit("examples")),
         (run, after_commit("examples")),
+        (["features"], None),
         (["train"], "predictions/_delta_log/*0.json"),
         (["train"], after_commit("predictions")),
         (["train"], None),
@@ -162,8 +165,8 @@ def test_stages_killed_before_and_after_their_commits_end_as_a_clean_run(clean, 
             fresh.call(*arguments)
         halves = [name for name, rows in fresh.tables().items() if rows not in ([], expected[name])]
         assert halves == [], point
-        is_whole = bool(list(Snapshot.all(fresh.warehouse)))
-        assert is_whole == bool(fresh.warehouse.version(tables.EXAMPLES))
+        if list(Snapshot.all(fresh.warehouse)):
+            assert all(fresh.rows(table) == expected[table.name] for table in PARTS)
 
     fresh.call(*run)
     assert fresh.tables() == expected
@@ -246,8 +249,10 @@ def test_an_erased_user_is_in_no_file_and_stays_out(copy, reviews):
 
     assert files_holding(copy.root, USER, "zorblax") == []
     assert (erasure["dumps"], erasure["rescored"]) == ([copy.dump], ["bias"])
-    assert erasure["versions"] == ["bias version 1 @champion"]
-    assert column(copy.warehouse, tables.EXAMPLES, "review_id") == others
+    assert erasure["versions"] == ["bias version 1 @previous"]
+    assert erasure["refitted"] == ["bias version 2"]
+    assert set(column(copy.warehouse, tables.RECOMMENDATIONS, "model_version")) == {2}
+    assert sorted(set(column(copy.warehouse, tables.EXAMPLES, "review_id"))) == others
     assert len(copy.rows(tables.RECOMMENDATIONS)) == 40 * 3
 
     again = shutil.copy(copy.dump, copy.home / "again.json")
@@ -260,6 +265,25 @@ def test_an_erased_user_is_in_no_file_and_stays_out(copy, reviews):
     assert copy.versions() == [(1, ("previous",)), (2, ("champion",))]
     assert files_holding(copy.home / "served", USER) == []
     assert "erased" in copy.call("rollback", status=2).stderr
+
+
+def test_the_refit_is_of_what_was_approved_and_not_of_what_came_since(copy, reviews):
+    late = [
+        review | {"id": f"{n}", "user": {"userId": f"late-{n}"}}
+        for n, review in enumerate(reviews[:30])
+    ]
+    changed = ["model.bias.dampings=[1000]", "features.seed=3", "promote.automatic=false"]
+    options = [f"--set={each}" for each in changed]
+    copy.call("run", str(write_dump(copy.home / "late.json", late)), *options)
+    registry = Registry(copy.settings)
+    approved = registry.load(registry.champion("bias"))
+
+    copy.call("forget", USER, *options)
+
+    refit = registry.load(registry.champion("bias"))
+    assert refit.config == approved.config
+    assert set(refit.catalog.users.names) == set(approved.catalog.users.names) - {USER}
+    assert copy.versions() == [(1, ("previous",)), (2, ()), (3, ("champion",))]
 
 
 @pytest.fixture

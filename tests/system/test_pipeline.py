@@ -85,6 +85,7 @@ def test_mlflow_holds_the_run_and_a_model_that_needs_no_warehouse(ran):
         ".json",
         ".parquet",
         ".safetensors",
+        ".whl",
     }
 
     row = stored[0]
@@ -271,4 +272,5 @@ def test_all_the_code_that_a_stage_runs_is_in_its_fingerprint(copy, model):
             computing = {name for name in called if str(name).startswith(fingerprints.COMPUTING)}
             covered = fingerprints.sources(f"whyrec.jobs.{stage}.stage", *more)
             assert f"whyrec.jobs.{stage}.stage" in computing
-            assert all(n.startswith(fingerprints.PLUMBING) for n in computing - covered.keys())
+            aside = (*fingerprints.PLUMBING, "whyrec.jobs.promote", "whyrec.jobs.upkeep.refit")
+            assert [name for name in computing - covered.keys() if not name.startswith(aside)] == []

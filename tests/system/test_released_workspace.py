@@ -12,7 +12,9 @@ from tests.support.workspace import Workspace
 from whyrec import sample, tables
 from whyrec.dates import today
 from whyrec.storage.registry import Registry
+from whyrec.storage.snapshot import Snapshot
 
+CUTOFFS = ["2024-07-01", "2024-10-01"]
 MODELS = ("grounded", "caesar", "caml")
 
 
@@ -44,6 +46,7 @@ def test_it_opens_whole_and_answers_as_it_did(released):
     for table in filter(released.warehouse.exists, tables.TABLES.values()):
         assert len(released.rows(table)) == released.warehouse.open(table).count()
     assert [each["champion"] for each in released.json("status")["models"]] == [2, 2, 2]
+    assert [str(each.as_of) for each in Snapshot.all(released.warehouse)] == CUTOFFS[::-1]
     assert released.call("report").exit_code == 0
 
 
@@ -61,6 +64,8 @@ def test_it_takes_another_night_and_rolls_back(spark, released):
     served = released.rows(tables.RECOMMENDATIONS, model=["grounded"])
     assert {(row["model_version"], row["as_of"]) for row in served} == {(2, today())}
     assert Registry(released.settings).champion("grounded").number == 2
+    assert {row["model_version"] for row in recommended(released, "caesar")} == {2}
+    assert {str(each.as_of) for each in Snapshot.all(released.warehouse)} > set(CUTOFFS)
 
 
 def test_it_rolls_back_before_any_night(spark, released):

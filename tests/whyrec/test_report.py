@@ -8,8 +8,8 @@ from html.parser import HTMLParser
 import pyarrow as pa
 import pytest
 from click.testing import CliRunner
-from deltalake import CommitProperties, write_deltalake
 
+from tests.support.warehouses import seal
 from whyrec import tables
 from whyrec.cli import main
 from whyrec.errors import WhyrecError
@@ -60,13 +60,7 @@ def write(settings, table, changes=({},), text="plain"):
     rows = pa.Table.from_pylist([row | change for change in changes], table.schema)
     Warehouse.of(settings).append(table, rows)
     if table is tables.FEATURE_WEIGHTS:
-        note = {"name": "m", "as_of": str(DAY), "versions": {}, "code": "", "content": ""}
-        write_deltalake(
-            Warehouse.of(settings).create(tables.EXAMPLES),
-            tables.EXAMPLES.schema.empty_table(),
-            mode="append",
-            commit_properties=CommitProperties(custom_metadata={"userMetadata": json.dumps(note)}),
-        )
+        seal(Warehouse.of(settings), "m", as_of=DAY)
 
 
 def page_of(home, text):

@@ -16,7 +16,7 @@ def show(result: Row | Sequence[Row], as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(result, default=str))
     elif isinstance(result, Mapping):
-        pairs = [(key, plain(value)) for key, value in result.items()]
+        pairs = [(key, _lines(value)) for key, value in result.items()]
         click.echo(tabulate(pairs, tablefmt="plain", disable_numparse=True))
     elif result:
         cells = [{key: plain(value) for key, value in row.items()} for row in result]
@@ -35,6 +35,10 @@ def show_recommendations(rows: Sequence[Row]) -> None:
             quotes.setdefault(quote["feature"], quote["sentence"])
         for sentence in dict.fromkeys(quotes.values()):
             click.secho(f"      “{plain(sentence)}”", dim=True)
+
+
+def _lines(value: object) -> str:
+    return "\n".join(map(plain, value)) if isinstance(value, list) else plain(value)
 
 
 def plain(value: object) -> str:

@@ -15,7 +15,7 @@ from whyrec.errors import WhyrecError
 @click.command()
 @options.shared
 def status(call: Call) -> None:
-    """Show the last run, the data's freshness, refused files and champions."""
+    """Show the last run, how much could be read, refused or quiet inputs, and champions."""
     from whyrec.jobs.upkeep.status import status
 
     found = status(call.settings)
@@ -26,6 +26,7 @@ def status(call: Call) -> None:
         f"{found['dataset']}: data": found["data"],
         "last run": found["last_run"],
         "refused files": found["refused"],
+        "quiet inputs": found["quiet"],
         **{each["model"]: dict(_describe(each)) for each in found["models"]},
     }
     for title, section in sections.items():
@@ -67,7 +68,7 @@ def _describe(model: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "champion", "none"
     else:
         champion = "version {champion}, {age_days} days old, trained as of {trained_as_of}"
-        erased = ", on an erased user: the next run replaces it" * model["is_erased"]
+        erased = ", on an erased user: `whyrec score` refits it" * model["is_erased"]
         yield "champion", champion.format_map(model) + erased
     if model["previous"]:
         yield "previous", f"version {model['previous']}"

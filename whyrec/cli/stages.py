@@ -38,9 +38,10 @@ class Stages:
 
     def extract(self) -> Result:
         from whyrec.jobs.extract.stage import extract
+        from whyrec.jobs.shared.coverage import coverage
 
         self.job.warehouse.require_reviews()
-        return extract(self.job)
+        return {**extract(self.job), "coverage": coverage(self.job.warehouse)}
 
     def features(self) -> Result:
         from whyrec.jobs.features.stage import features, split_sizes
@@ -65,6 +66,10 @@ class Stages:
         return asdict(promote(self.settings, self.call.model, self.call.as_of))
 
     def score(self) -> Result:
+        from whyrec.jobs.promote.stage import record_moves
         from whyrec.jobs.score.stage import score
+        from whyrec.jobs.upkeep.refit import refit_if_erased
 
+        record_moves(self.settings, self.call.model)
+        refit_if_erased(self.settings, self.call.model)
         return score(self.job, self.call.model, self.call.as_of)

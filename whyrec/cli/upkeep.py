@@ -10,8 +10,9 @@ from whyrec.cli.output import plain, show
 from whyrec.cli.stages import Stages
 
 LEFTOVERS = {
-    "versions": "Versions that hold the user, now tagged `erased`. Delete them once replaced",
-    "unregistered_models": "Logged models without a version that hold the user. Delete them",
+    "refitted": "Champions that were trained again without the user",
+    "versions": "Versions that hold the user, now tagged `erased`. Delete them",
+    "unregistered_models": "Other logged models that hold the user. Delete them, then `mlflow gc`",
     "served_copies": "Copies of those versions, which go when a new champion is scored",
     "reports": "Reports that may quote the user",
     "dumps": "Dumps that hold the user, whom ingest now leaves out",
@@ -41,7 +42,7 @@ def forget(call: Call, user: str, anyway: bool) -> None:
 @click.command()
 @options.shared
 def tidy(call: Call) -> None:
-    """Drop old snapshots and predictions, compact the tables and delete replaced files."""
+    """Drop old snapshots, predictions and versions, compact tables and delete replaced files."""
     from whyrec.jobs.upkeep.tidy import tidy
 
     show(tidy(call.settings), call.as_json)

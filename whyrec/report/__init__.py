@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from whyrec import tables
 from whyrec.errors import WhyrecError
+from whyrec.jobs.shared.coverage import coverage
 from whyrec.report import contexts, quality, results
 from whyrec.settings import Settings
 from whyrec.storage.locks import lock
@@ -38,6 +39,7 @@ def render(settings: Settings) -> str:
         dataset=settings.dataset,
         made_at=datetime.now(UTC),
         reviews=quality.reviews(warehouse),
+        coverage=coverage(warehouse),
         files=quality.files(warehouse),
         rejects=quality.rejects(warehouse),
         contexts=contexts.features(warehouse, settings),

@@ -1,12 +1,11 @@
 """A dataset's Delta tables through delta-rs: everything that needs no JVM."""
 
-import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import pyarrow as pa
 from deltalake import DeltaTable, QueryBuilder, write_deltalake
@@ -17,10 +16,9 @@ from whyrec.storage.locks import lock
 from whyrec.storage.s3 import S3, require_bucket
 from whyrec.tables import REVIEWS, TABLES, Table
 
-PROPERTIES = {
-    "delta.dataSkippingNumIndexedCols": "0",  # statistics would copy review texts into the log
-    "delta.enableExpiredLogCleanup": "false",  # commit notes name the snapshots and what is served
-}
+# Statistics would copy review texts into the log.
+PROPERTIES = {"delta.dataSkippingNumIndexedCols": "0"}
+UPKEEP = ("OPTIMIZE", "SET TBLPROPERTIES", "VACUUM START", "VACUUM END")
 QUERY = re.compile(r"(?:[\s(]|--.*|/\*(?s:.*?)\*/)*+(?:select|with|show|describe)\b", re.IGNORECASE)
 
 
@@ -81,11 +79,11 @@ class Warehouse:
         """The latest commit; 0, as when just created, for a table that does not exist."""
         return self.open(table).version() if self.exists(table) else 0
 
-    def notes(self, table: Table) -> Iterator[tuple[int, dict[str, Any]]]:
-        """The version and note of each commit that carries one, the latest first."""
-        for commit in self.open(table).history() if self.exists(table) else ():
-            if note := json.loads(commit.get("userMetadata", "{}")):
-                yield commit["version"], note
+    def is_unchanged(self, table: Table, since: int) -> bool:
+        """Whether the log shows that only upkeep, which leaves the rows as they are, came since."""
+        later = self.version(table) - since
+        commits = list(self.open(table).history(later)) if later > 0 else []
+        return len(commits) == later and all(each.get("operation") in UPKEEP for each in commits)
 
     def read(
         self,

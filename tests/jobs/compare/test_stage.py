@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 from click.testing import CliRunner
-from deltalake import CommitProperties, write_deltalake
 
 import whyrec.models
 from tests.support import planted
+from tests.support.warehouses import seal
 from whyrec import sample, tables
 from whyrec.cli import main
 from whyrec.dates import today
@@ -42,16 +42,9 @@ class Workspace:
             load("test", home=self.home, overrides=[f"features.seed={seed}"]), today()
         )
         self.warehouse.append(tables.FEATURE_WEIGHTS, filled(tables.FEATURE_WEIGHTS, [], name))
-        versions = {key: self.warehouse.version(table) for key, table in tables.TABLES.items()}
-        note = {"name": name, "as_of": str(today()), "versions": versions}
-        note |= {"code": fingerprints.features(), "content": f"{seed} {len(examples)}"}
-        write_deltalake(
-            self.warehouse.create(tables.EXAMPLES),
-            filled(tables.EXAMPLES, examples.to_pylist(), name),
-            mode="overwrite",
-            predicate=f"snapshot = '{name}'",
-            commit_properties=CommitProperties({"userMetadata": json.dumps(note)}),
-        )
+        rows = filled(tables.EXAMPLES, examples.to_pylist(), name)
+        self.warehouse.overwrite(tables.EXAMPLES, rows, snapshot=name)
+        seal(self.warehouse, name, code=fingerprints.features(), content=f"{seed} {len(examples)}")
 
     def call(self, options):
         arguments = ["compare", "--dataset", "test", *options.split()]

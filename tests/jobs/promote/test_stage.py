@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -12,108 +11,25 @@ from itertools import count
 
 import pyarrow as pa
 import pytest
-from click.testing import CliRunner
-from deltalake import CommitProperties, write_deltalake
 
-from tests.support import planted
+from tests.support.promoted import EXAMPLES, TODAY, WORSE
+from tests.support.warehouses import put
 from whyrec import tables
-from whyrec.cli import main
-from whyrec.dates import today
 from whyrec.errors import EXIT_CODE, WhyrecError
 from whyrec.jobs.promote.decisions import Decisions
 from whyrec.jobs.promote.rollback import roll_back
-from whyrec.jobs.promote.stage import promote
+from whyrec.jobs.promote.stage import promote, record_moves
 from whyrec.jobs.train import stage as train_stage
 from whyrec.jobs.train.stage import train
 from whyrec.jobs.upkeep.copies import holders, unregistered_holders
 from whyrec.jobs.upkeep.files import TableFiles
 from whyrec.models.training.checkpoint import Checkpoint
-from whyrec.settings import load
 from whyrec.storage.registry import Registry
-from whyrec.storage.snapshot import snapshot_name
 from whyrec.storage.warehouse import Warehouse
-
-EXAMPLES = planted.examples(users=350)
-TODAY, WORSE = today(), "model.bias.dampings=[1000]"
 
 
 class Killed(BaseException):
     pass
-
-
-class Workspace:
-    """Holds `bias` versions 1 and 2, alike but for their seed, and 3, which is far worse."""
-
-    def __init__(self, home):
-        self.home = home
-        self.settings = self.load()
-        self.warehouse, self.registry = Warehouse.of(self.settings), Registry(self.settings)
-
-    def load(self, *overrides):
-        return load("test", home=self.home, overrides=["models=['bias']", *overrides])
-
-    def snapshot(self, as_of, content="first"):
-        """The tables that `features` would write."""
-        name = snapshot_name(self.settings, as_of)
-        labels = {"snapshot": name, "as_of": as_of}
-        items = [
-            {"item_id": item, "is_open": True, "reviews": 1, "mean_rating": 3.0, "claims": []}
-            for item in set(EXAMPLES["item_id"].to_pylist())
-        ]
-        profiles = [item | labels for item in items]
-        profiles = pa.Table.from_pylist(profiles, tables.SNAPSHOT_PROFILES.schema)
-        self.warehouse.overwrite(tables.SNAPSHOT_PROFILES, profiles, snapshot=name)
-        versions = {name: self.warehouse.version(table) for name, table in tables.TABLES.items()}
-        note = {"name": name, "as_of": str(as_of), "versions": versions}
-        note = {"userMetadata": json.dumps(note | {"code": "", "content": content})}
-        rows = [row | labels for row in EXAMPLES.to_pylist()]
-        write_deltalake(
-            self.warehouse.create(tables.EXAMPLES),
-            pa.Table.from_pylist(rows, tables.EXAMPLES.schema),
-            mode="overwrite",
-            predicate=f"snapshot = '{name}'",
-            commit_properties=CommitProperties(custom_metadata=note),
-        )
-
-    def night(self, *overrides, as_of=TODAY):
-        train(self.load(*overrides), "bias", as_of)
-        return promote(self.load(*overrides), "bias", as_of)
-
-    def aliases(self):
-        return {a: each.number for each in self.registry.versions() for a in each.aliases}
-
-    def outcomes(self):
-        rows = self.warehouse.read(tables.PROMOTIONS).sort_by("decided_at").to_pylist()
-        return [(row["version"], row["outcome"]) for row in rows]
-
-    def version(self, number):
-        return self.registry.versions("bias")[number - 1]
-
-    def call(self, *arguments):
-        environment = {"WHYREC_HOME": str(self.home)}
-        arguments = [*arguments, "--dataset=test", "--set=models=['bias']"]
-        return CliRunner().invoke(main, arguments, env=environment, catch_exceptions=False)
-
-
-@pytest.fixture(scope="module")
-def trained(tmp_path_factory):
-    workspace = Workspace(tmp_path_factory.mktemp("home"))
-    rows = [
-        row | {"context": {}, "source_file": "", "content_hash": 0, "ingested_at": 0}
-        for row in EXAMPLES.to_pylist()
-    ]
-    workspace.warehouse.append(tables.REVIEWS, pa.Table.from_pylist(rows, tables.REVIEWS.schema))
-    workspace.snapshot(TODAY)
-    assert workspace.night().promoted
-    for change in ("train.seed=1", WORSE):
-        train(workspace.load(change), "bias", TODAY)
-    return workspace
-
-
-@pytest.fixture
-def home(trained, tmp_path):
-    """Version 1 is the champion, and the others have not been judged."""
-    return Workspace(shutil.copytree(trained.home, tmp_path / "home"))
 
 
 def kill(monkeypatch, steps, at):
@@ -197,6 +113,7 @@ def test_undoing_a_change_brings_the_former_champion_back(home):
 def test_upkeep_does_not_pass_for_a_stages_run(home):
     home.warehouse.create(tables.RECOMMENDATIONS)
     TableFiles(home.warehouse, tables.RECOMMENDATIONS).commit([])
+    put(home.warehouse, tables.RECOMMENDATIONS, note="by another tool")
     assert json.loads(home.call("status", "--json").stdout)["last_run"]["score"] is None
 
 
@@ -210,6 +127,19 @@ def test_an_alias_moved_by_hand_stays_there(home):
     assert not home.night("train.seed=1").promoted
     assert home.aliases()["champion"] == 3
     assert [each.version for each in decisions.lineage(home.version(3))] == [3]
+    record_moves(home.settings, "bias")
+    assert home.outcomes()[-2:] == [(2, "promoted"), (3, "moved_by_hand")]
+
+
+def test_an_erased_champion_makes_way_only_for_one_that_passes_and_never_returns(home):
+    home.registry.tag(home.version(1), erased="true")
+    assert not home.night(WORSE).promoted
+    assert not home.night("train.seed=1", "promote.automatic=false").promoted
+    assert home.night("train.seed=1").promoted
+    with pytest.raises(WhyrecError, match="erased"):
+        roll_back(home.settings, "bias")
+    assert home.aliases() == {"champion": 2, "previous": 1}
+    assert train(home.settings, "bias", TODAY).number == 4
 
 
 def test_promotion_can_wait_for_a_person(home):
@@ -218,15 +148,6 @@ def test_promotion_can_wait_for_a_person(home):
     assert (home.aliases(), home.outcomes()[1:]) == ({"champion": 1}, [(2, "approved")])
     assert home.night("train.seed=1").promoted
     assert home.aliases() == {"champion": 2, "previous": 1}
-
-
-def test_an_erased_champion_goes_whatever_the_verdict_and_never_returns(home):
-    home.registry.tag(home.version(1), erased="true")
-    assert home.night(WORSE, "promote.automatic=false").promoted
-    with pytest.raises(WhyrecError, match="erased"):
-        roll_back(home.settings, "bias")
-    assert home.aliases() == {"champion": 3, "previous": 1}
-    assert train(home.settings, "bias", TODAY).number == 4
 
 
 @pytest.mark.parametrize("at", range(5))
@@ -274,7 +195,7 @@ def test_training_that_is_killed_at_every_step_registers_one_version(home, monke
     assert len(predictions) == EXAMPLES["split"].to_pylist().count("test")
     assert list(home.home.glob("checkpoints/test/caesar/*")) == [recent]
     (orphan,) = unregistered_holders(home.registry, "u1")  # logged just before the last kill
-    assert orphan != version.source
+    assert version.source.removeprefix("models:/") not in orphan
     assert unregistered_holders(home.registry, "nobody") == holders(home.registry, "nobody") == []
     assert len(holders(home.registry, "u1")) == 4
 
@@ -300,7 +221,12 @@ def test_mlflow_being_down_is_one_message_and_worth_a_retry(home):
 
 def test_status_tells_of_data_champions_and_verdicts(home):
     home.night(WORSE)
-    refused = {"path": "bad.csv", "status": "refused", "note": "no \x1b[2Jratings", "profile": {}}
+    refused = {
+        "path": "gone/bad.csv",
+        "status": "refused",
+        "note": "no \x1b[2Jratings",
+        "profile": {},
+    }
     refused |= dict.fromkeys(["fingerprint", "settings", "layout"], "") | {"is_whole": True}
     refused |= dict.fromkeys(["read", "rejected", "modified_at", "ingested_at"], 0)
     home.warehouse.append(tables.FILES, pa.Table.from_pylist([refused], tables.FILES.schema))

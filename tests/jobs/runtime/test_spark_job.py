@@ -12,12 +12,11 @@ def mentions(spark, *rows):
 
 
 def test_what_spark_writes_opens_without_a_jvm(spark, job):
-    job.check(MENTIONS, mentions(spark, ("it's", 0, 1), ("b", 0, -1))).replace({"by": "test"})
+    job.check(MENTIONS, mentions(spark, ("it's", 0, 1), ("b", 0, -1))).replace()
 
     assert job.read(MENTIONS).count() == 2
     found = job.warehouse.read(MENTIONS, ["polarity"], review_id=["it's", "' OR ''='"])
     assert found.to_pylist() == [{"polarity": 1}]
-    assert list(job.warehouse.notes(MENTIONS)) == [(1, {"by": "test"})]
     delta = DeltaTable(job.warehouse.location(MENTIONS))
     assert delta.protocol().min_reader_version == 1
     assert delta.schema().fields[2].metadata == {"comment": "The sentence that holds it."}

@@ -204,7 +204,7 @@ def test_an_erasure_that_is_cut_short_at_every_commit_still_ends(crowded, monkey
             break
         except KeyboardInterrupt:
             assert column(crowded.warehouse, tables.FORGOTTEN, "is_finished") == [False]
-    assert crashes == 14
+    assert crashes == 13
     assert_erased(crowded.warehouse)
 
 
@@ -259,15 +259,23 @@ def test_tidy_keeps_what_is_fresh_newest_or_aliased_and_frees_the_rest(job):
         put(warehouse, tables.REVIEWS, {"review_id": name, "text": "Secret"})
         put(warehouse, tables.VOCABULARY, {"snapshot": name, "token": f"word of {name}"})
         seal(warehouse, name, {"review_id": f"example of {name}"})
-    version = register(settings, Snapshot.find(warehouse, aliased))
+        if name == aliased:
+            version = register(settings, Snapshot.pinned(warehouse, name))
     Registry(settings).client.set_registered_model_alias(f"{settings.dataset}-bias", "mine", "1")
     for name, run in ((old, "a"), (aliased, version.run_id), (newest, "c")):
         put(warehouse, tables.PREDICTIONS, {"run_id": run, "snapshot": name, "model": "bias"})
     put(warehouse, tables.VOCABULARY, {"snapshot": "2019-01-01-half", "token": "unfinished"})
-    stray, young = (Path(warehouse.location(tables.REVIEWS), n) for n in ("a.parquet#1", "b"))
+    stray, young = (
+        Path(warehouse.location(tables.REVIEWS), n) for n in ("a.parquet#1", "b.parquet")
+    )
     for path in (stray, young):
         path.write_text("half a file")
     os.utime(stray, (0, 0))
+    others = [stray.parent / each for each in ("_symlink_format_manifest/manifest", "_x/c.parquet")]
+    for path in (*others, readme := stray.with_name("README.md")):
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("another tool's")
+        os.utime(path, (0, 0))
 
     fresh = tidy(settings)
     assert list(fresh.values())[:4] == [0, 0, 3, 1]
@@ -278,6 +286,7 @@ def test_tidy_keeps_what_is_fresh_newest_or_aliased_and_frees_the_rest(job):
     assert list(tidy(at_once).values())[:3] == [2, 1, 0]
     assert [snapshot.name for snapshot in Snapshot.all(warehouse)] == [newest, aliased]
     assert column(warehouse, tables.PREDICTIONS, "snapshot") == [aliased, newest]
+    assert all(path.exists() for path in (*others, readme))
     root = Path(warehouse.root)
     assert files_holding(root, f"word of {old}", f"example of {old}", "unfinished") == []
     assert files_holding(root / "reviews/_delta_log", "Secret") == []
