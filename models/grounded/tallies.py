@@ -85,16 +85,13 @@ def strongest(
 
 
 def embed(row: Tensor, column: Tensor, values: Tensor, rows: int, dim: int, power: int) -> Tensor:
-    """Unit vectors of a sparse matrix's rows, from its leading singular vectors (Halko et al.)."""
+    """Unit vectors of a sparse matrix's rows, from its leading singular vectors."""
     if not len(row):
         return torch.zeros(rows, dim)
-    entries = sparse.matrix(row, column, values, (rows, int(column.max()) + 1))
-    matrix, transposed = entries.to_sparse_csr(), entries.t().to_sparse_csr()
-    basis = torch.randn(rows, min(dim + 8, rows), generator=torch.Generator().manual_seed(0))
-    for _ in range(3):
-        basis = torch.linalg.qr(matrix @ (transposed @ basis)).Q
-    projected = (transposed @ basis).double()
-    squares, rotation = torch.linalg.eigh(projected.T @ projected)
-    vectors = basis @ (rotation * squares.clamp(min=0) ** (power / 2)).flip(1)[:, :dim].float()
+    matrix = sparse.matrix(row, column, values, (rows, int(column.max()) + 1))
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        left, singular, _ = torch.svd_lowrank(matrix, min(dim + 8, *matrix.shape), niter=3)
+    vectors = (left * singular**power)[:, :dim]
     is_described = total(row, values.abs(), rows)[:, None] > 0
     return pad(normalize(vectors * is_described), (0, dim - vectors.shape[1]))
