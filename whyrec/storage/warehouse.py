@@ -109,14 +109,14 @@ class Warehouse:
     def append(self, table: Table, rows: pa.Table) -> None:
         self.create(table)
         with self.writing(table):
-            write_deltalake(self.open(table), rows, mode="append")
+            write_deltalake(self.open(table), _bare(rows), mode="append")
 
     def overwrite(self, table: Table, rows: pa.Table, **scope: str) -> None:
         """Replace the table, or only its rows with the values in `scope`, in one commit."""
         self.create(table)
         replaced = _condition({name: [value] for name, value in scope.items()}) if scope else None
         with self.writing(table):
-            write_deltalake(self.open(table), rows, mode="overwrite", predicate=replaced)
+            write_deltalake(self.open(table), _bare(rows), mode="overwrite", predicate=replaced)
 
     def stream(self, sql: str, versions: Mapping[Table, int]) -> pa.RecordBatchReader:
         """The batches of one of our own queries, over these versions of its tables."""
@@ -136,6 +136,11 @@ class Warehouse:
             return pa.table(builder.execute(sql).read_all())
         except Exception as error:  # delta-rs has no class for an error during execution
             raise WhyrecError(str(error)) from None
+
+
+def _bare(rows: pa.Table) -> pa.Table:
+    """Without column comments: delta-rs refuses any that differ from those of an older table."""
+    return rows.cast(pa.schema(each.remove_metadata() for each in rows.schema))
 
 
 def _condition(among: Mapping[str, Sequence[str]]) -> str:
