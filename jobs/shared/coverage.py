@@ -13,7 +13,8 @@ MOST_FILES = 5
 
 _READ = """
     SELECT review_id, source_file, first_sentence > 0 AS has_text, found IS NOT NULL AS has_opinion
-    FROM reviews JOIN (SELECT review_id AS known, first_sentence FROM documents) ON known = review_id
+    FROM reviews
+    JOIN (SELECT review_id AS known, first_sentence FROM documents) ON known = review_id
     LEFT JOIN (SELECT DISTINCT review_id AS found FROM mentions) ON found = review_id
 """
 _BY_FILE = f"""
