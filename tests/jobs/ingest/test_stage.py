@@ -10,10 +10,10 @@ import pytest
 
 from tests.support.dumps import lines, yelp
 from whyrec.errors import WhyrecError
-from whyrec.jobs.ingest import ingest, remove
 from whyrec.jobs.ingest.changes import Changes
 from whyrec.jobs.ingest.ledger import Ledger
 from whyrec.jobs.ingest.parsing import inputs
+from whyrec.jobs.ingest.stage import ingest, remove
 from whyrec.tables import FILES, ITEMS, REJECTS, REVIEWS
 
 

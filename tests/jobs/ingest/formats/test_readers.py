@@ -16,8 +16,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.jobs.ingest.sources.test_layouts import AMAZON_2013, DAT_2009, LAYOUTS
 from tests.support.dumps import lines, parse, parse_content, yelp
+from tests.support.layouts import AMAZON_2013, DAT_2009, LAYOUTS
 from whyrec.errors import WhyrecError
 from whyrec.jobs.ingest.formats import json_records
 from whyrec.jobs.ingest.formats.streams import MAX_RECORD_CHARACTERS

@@ -4,8 +4,8 @@ from functools import partial
 
 import pytest
 
-from tests.jobs.ingest.sources.test_layouts import PAGE
 from tests.support.dumps import lines, parse_content, yelp
+from tests.support.layouts import PAGE
 from whyrec.jobs.ingest.parsing import pieces
 
 
