@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 from pathlib import Path
 from typing import Any, Literal, Self
+from zoneinfo import available_timezones
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -16,7 +17,7 @@ DATASET_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 DEVICE = r"^(auto|cpu|cuda(:[0-9]+)?)$"
 INPUT_COLUMNS = (
     *("review_id", "user_id", "item_id", "rating", "title", "text", "reviewed_at", "stayed_at"),
-    *("companion", "name", "city", "categories", "is_open"),
+    *("companion", "name", "city", "state", "country", "categories", "is_open"),
 )
 PAPER_PRESET = {
     "preset": "paper",
@@ -83,8 +84,10 @@ class IngestSettings(Section):
     """Column names for CSV files that have none."""
     day_first: bool | None = None
     """Whether 01/02/2024 is in February. Needed only where no other date in the file shows it."""
-    rating_scale: tuple[float, float] = (1, 5)
-    """The lowest and highest rating in the dumps. Another scale is stretched to 1 to 5."""
+    time_zones: dict[str, str] = {}
+    """What a zone's short name in a date stands for, as in `IST = "Asia/Kolkata"`."""
+    rating_scale: tuple[float, float] | None = None
+    """The dumps' lowest and highest rating, which become 1 and 5. Unset, files must be in stars."""
     max_rejected: float = Field(0.5, ge=0, le=1)
     """A file with a greater share of rejects is refused whole."""
     check_drift: bool = True
@@ -96,7 +99,10 @@ class IngestSettings(Section):
     def _check(self) -> Self:
         for name in self.columns.keys() - set(INPUT_COLUMNS):
             raise unknown("key of ingest.columns", name, INPUT_COLUMNS)
-        if self.rating_scale[0] >= self.rating_scale[1]:
+        for zone in self.time_zones.values():
+            if zone not in available_timezones():
+                raise unknown("zone in ingest.time_zones", zone, available_timezones())
+        if self.rating_scale and self.rating_scale[0] >= self.rating_scale[1]:
             raise WhyrecError("Setting ingest.rating_scale: give the lowest rating first.")
         try:
             "".encode(self.encoding)

@@ -5,7 +5,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from whyrec.jobs.ingest.changes import Changes, content_hash
-from whyrec.jobs.ingest.parsing.places import spellings
+from whyrec.jobs.ingest.parsing.places import destinations
 from whyrec.jobs.ingest.parsing.rows import ITEM
 from whyrec.jobs.runtime.spark_job import materialise
 from whyrec.tables import ITEM_FORMS, ITEMS, TEXT
@@ -15,6 +15,7 @@ def arrivals(parsed: DataFrame) -> DataFrame:
     """One form for each item and file. `is_record` is false for an item that only reviews name."""
     return (
         parsed.where(F.col("kind").isin("item", "mention"))
+        .withColumn("city", F.concat("city", F.coalesce("region", F.lit(""))))
         .groupBy(*ITEM_FORMS.key)
         .agg(*_latest(F.col("position")), F.bool_or(F.col("kind") == "item").alias("is_record"))
         .withColumn("content_hash", content_hash(ITEM))
@@ -28,7 +29,7 @@ def settle(changes: Changes, new: DataFrame) -> None:
     forms = materialise(kept.unionByName(new.drop("is_record")))
     age = F.struct("modified_at", "source_file")
     items = changes.with_age(forms).groupBy("item_id").agg(*_latest(age))
-    changes.replace(ITEMS, _with_one_spelling(items, forms))
+    changes.replace(ITEMS, _with_destinations(items, forms))
     changes.replace(ITEM_FORMS, forms)
 
 
@@ -45,9 +46,13 @@ def _outcomes(new: DataFrame, old: DataFrame) -> DataFrame:
     return unseen.join(known, "item_id", "left").select("source_file", outcome)
 
 
-def _with_one_spelling(items: DataFrame, forms: DataFrame) -> DataFrame:
-    written = forms.where(F.col("city").isNotNull()).groupBy("city").count().collect()
-    chosen = spellings({row["city"]: row["count"] for row in written})
+def _with_destinations(items: DataFrame, forms: DataFrame) -> DataFrame:
+    places = forms.select("city", F.lit(False).alias("in_use")).union(
+        items.select("city", F.lit(True))
+    )
+    written = places.dropna().groupBy("city", "in_use").count().collect()
+    counts = {city: count for city, in_use, count in written if not in_use}
+    chosen = destinations(counts, [city for city, in_use, _ in written if in_use])
     columns = {"city": pa.array(chosen, TEXT), "spelling": pa.array(chosen.values(), TEXT)}
     table = F.broadcast(items.sparkSession.createDataFrame(pa.table(columns)))
     return items.join(table, "city", "left").withColumn("city", F.col("spelling"))

@@ -15,18 +15,13 @@ from whyrec.expectations.feeds import History, drift
 from whyrec.expectations.validation import validate
 from whyrec.jobs.ingest.formats.records import Reason
 from whyrec.jobs.ingest.parsing.inputs import Input
-from whyrec.jobs.ingest.parsing.pieces import Summary
 from whyrec.jobs.ingest.parsing.rows import printable
+from whyrec.jobs.ingest.parsing.summary import Summary
 from whyrec.settings import IngestSettings
 from whyrec.storage.warehouse import Warehouse
 from whyrec.tables import FILES
 
 _NOT_OF_ROWS = {"max_rejected", "check_drift", "max_quiet_nights"}
-_SETTING_FOR: dict[str, str] = {
-    Reason.NO_ITEM: "columns",
-    Reason.WRONG_BYTES: "encoding",
-    Reason.OFF_SCALE: "rating_scale",
-}
 
 
 @dataclass(frozen=True)
@@ -148,11 +143,8 @@ class Ledger:
         return file.path in self.entries and self.entries[file.path].fingerprint == file.fingerprint
 
     def _refusal(self, file: Input, layout: str, summary: Summary) -> str | None:
-        rejected = summary.reasons.total()
-        if summary.refusals:
-            return summary.refusals[0]
-        if rejected > self._settings.max_rejected * summary.read:
-            return f"{rejected:,} of its {summary.read:,} records are bad: {_reasons(summary)}"
+        if refusal := summary.refusal(self._settings):
+            return refusal
         history = self._histories[layout].forerunners(_profile(summary))
         # New settings may well change a file that was taken before: that is what they are for.
         is_new = not self.is_reinterpreted(file)
@@ -185,7 +177,8 @@ class Ledger:
         elif not summary.read:
             notes.append("no records")
         if summary.reasons:
-            notes.append(f"rejected {_reasons(summary)}")
+            notes.append(f"rejected {summary.rejections()}")
+        notes += [f"left {count:,} {what} empty" for what, count in summary.left_empty.items()]
         if unused := ", ".join(dict.fromkeys(summary.unused)):
             notes.append(f"unused columns: {unused} (see ingest.columns and ingest.contexts)")
         if self._is_same(file) and not self.entries[file.path].is_whole:
@@ -207,12 +200,3 @@ def _profile(summary: Summary) -> Counter[str]:
         + summary.reasons
         + Counter(records=summary.read, forgotten=summary.forgotten)
     )
-
-
-def _reasons(summary: Summary) -> str:
-    phrases = []
-    for reason, count in summary.reasons.most_common():
-        example = f" such as {found}" if (found := summary.examples.get(reason)) else ""
-        hint = f" (see ingest.{_SETTING_FOR[reason]})" if reason in _SETTING_FOR else ""
-        phrases.append(f"{count:,} for {reason}{example}{hint}")
-    return ", ".join(phrases)

@@ -10,7 +10,8 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from whyrec.jobs.ingest.parsing import inputs, rows
 from whyrec.jobs.ingest.parsing.forgotten import Forgotten
-from whyrec.jobs.ingest.parsing.pieces import Summary, Tasks
+from whyrec.jobs.ingest.parsing.pieces import Tasks
+from whyrec.jobs.ingest.parsing.summary import Summary
 from whyrec.jobs.runtime.spark_job import SparkJob
 from whyrec.tables import FORGOTTEN
 

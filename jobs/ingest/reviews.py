@@ -9,8 +9,9 @@ from datetime import UTC, datetime
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
+from whyrec.jobs.ingest import identities
 from whyrec.jobs.ingest.changes import Changes, content_hash
-from whyrec.jobs.ingest.parsing.rows import REVIEW
+from whyrec.jobs.ingest.parsing.rows import IDENTITY, REVIEW
 from whyrec.jobs.runtime.spark_job import materialise
 from whyrec.tables import REVIEW_FORMS, REVIEWS
 
@@ -19,13 +20,8 @@ IN_REVIEWS, IN_FORMS = -2, -1
 
 
 def arrivals(parsed: DataFrame) -> DataFrame:
-    content = [F.map_entries(name) if name == "context" else name for name in REVIEW]
     return parsed.where(F.col("kind") == "review").select(
-        *REVIEW,
-        "source_file",
-        F.lit(datetime.now(UTC)).alias("ingested_at"),
-        content_hash(content).alias("content_hash"),
-        "position",
+        *REVIEW, *IDENTITY, "source_file", F.lit(datetime.now(UTC)).alias("ingested_at"), "position"
     )
 
 
@@ -34,19 +30,35 @@ def stored(changes: Changes) -> DataFrame:
     return reviews.unionByName(changes.held(REVIEW_FORMS).withColumn("position", F.lit(IN_FORMS)))
 
 
-def settle(changes: Changes, new: DataFrame) -> None:
-    """Most reviews are met once and only appended: their text is never shuffled."""
-    # Numbers group and join quicker than ids. Two ids that share one merely count as a dispute.
-    new, old = (rows.withColumn("key", F.xxhash64("review_id")) for rows in (new, stored(changes)))
+def settle(changes: Changes, new: DataFrame, has_former_ids: bool) -> DataFrame:
+    """Plan the writes, and return the id and the file of each new record.
+
+    Most reviews are met once and only appended: their text is never shuffled.
+    """
+    old = stored(changes).withColumns(dict.fromkeys(IDENTITY, F.lit(None).cast("string")))
+    if has_former_ids and changes.has_rows(REVIEWS):
+        new = identities.with_former_ids(new, old)
+    # Two ids that share a key merely count as a dispute.
+    new, old = (rows.withColumn("key", identities.key()) for rows in (_hashed(new), old))
     met = materialise(_met_before(changes, new, old))
     ((repeats, disputes),) = met.agg(F.count("*"), F.count_if("is_disputed")).collect()
     single = new.join(met, "key", "left_anti") if repeats else new
     changes.count(single.select("source_file", F.lit("added")))
-    if disputes:
-        forms = new.unionByName(old).join(met.where("is_disputed"), "key", "left_semi")
-        _carry_out(changes, single, materialise(_planned(_ranked(changes, forms))))
-    elif changes.outcomes:
-        changes.append(REVIEWS, single)
+    if not disputes:
+        if changes.outcomes:
+            changes.append(REVIEWS, single)
+        return new.select(*REVIEW_FORMS.key)
+    disputed = met.where("is_disputed")
+    forms = identities.told_apart(new.unionByName(old).join(disputed, "key", "left_semi"))
+    plan = materialise(_planned(_ranked(changes, _hashed(forms))))
+    _carry_out(changes, single, plan)
+    undisputed = new.join(disputed, "key", "left_anti").select(*REVIEW_FORMS.key)
+    return undisputed.union(plan.where(F.col("position") >= 0).select(*REVIEW_FORMS.key))
+
+
+def _hashed(forms: DataFrame) -> DataFrame:
+    content = [F.map_entries(name) if name == "context" else name for name in REVIEW]
+    return forms.withColumn("content_hash", content_hash(content))
 
 
 def _met_before(changes: Changes, new: DataFrame, old: DataFrame) -> DataFrame:
@@ -65,7 +77,7 @@ def _ranked(changes: Changes, forms: DataFrame) -> DataFrame:
     """Mark each file's own form of a review, those that agree with the best, and the winner."""
     review, file = Window.partitionBy("review_id"), Window.partitionBy(*REVIEW_FORMS.key)
     position, content, latest = F.col("position"), F.col("content_hash"), F.desc("reviewed_at")
-    counts = (position >= 0) | ~changes.is_dropped()
+    counts = (position >= 0) | ~(changes.is_dropped() | F.col("is_stale"))
     in_file = file.orderBy(counts.desc(), latest, position.desc())
     by_merit = review.orderBy(
         F.desc("is_own"), latest, F.desc("modified_at"), F.desc("source_file")

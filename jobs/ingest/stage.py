@@ -77,9 +77,9 @@ def _ingest(job: SparkJob, ledger: Ledger, files: Sequence[inputs.Input]) -> dic
             modified_at={path: e.modified_at for path, e in (ledger.entries | entries).items()},
         )
         kinds = sum((summaries[path].kinds for path in paths), Counter[str]())
-        _settle(changes, parsed, kinds, paths)
+        arrived = _settle(changes, parsed, kinds, paths)
         reread = [path for path in paths if ledger.has_rows(path) and path not in changes.dropped]
-        for path in _outlived(changes, parsed, reread):
+        for path in _outlived(changes, arrived, reread):
             entries[path] = replace(entries[path], is_whole=False)
         changes.commit()
     for table in (REVIEWS, ITEMS, REJECTS):
@@ -91,25 +91,31 @@ def _ingest(job: SparkJob, ledger: Ledger, files: Sequence[inputs.Input]) -> dic
 
 def _settle(
     changes: Changes, parsed: DataFrame, kinds: Counter[str], paths: Collection[str]
-) -> None:
-    """Each step is skipped where it has nothing to do: a Spark job costs half a second."""
+) -> DataFrame:
+    """Plan the writes, and return the ids of the reviews and items that each file now holds.
+
+    Each step is skipped where it has nothing to do: a Spark job costs half a second.
+    """
+    arrived = parsed.where(F.col("kind").isin("item", "mention")).select(*ITEM_FORMS.key)
     if kinds["review"] or changes.dropped:
-        reviews.settle(changes, reviews.arrivals(parsed))
+        new = reviews.arrivals(parsed)
+        arrived = arrived.union(reviews.settle(changes, new, kinds["former id"] > 0))
     if kinds["item"] or kinds["mention"] or (changes.dropped and changes.has_rows(ITEMS)):
         items.settle(changes, items.arrivals(parsed))
     stale = changes.job.warehouse.read(REJECTS, ["source_file"], source_file=list(paths))
     if kinds["reject"] or len(stale):
         new = parsed.where(F.col("kind") == "reject").select(*REJECTS.schema.names)
         changes.replace(REJECTS, changes.held(REJECTS).where(~from_files(paths)).unionByName(new))
+    return arrived
 
 
-def _outlived(changes: Changes, parsed: DataFrame, reread: Collection[str]) -> list[str]:
+def _outlived(changes: Changes, arrived: DataFrame, reread: Collection[str]) -> list[str]:
     """The files that no longer hold every review and item that they once brought."""
     if not reread:
         return []
     key = [F.coalesce("review_id", "item_id").alias("id"), F.col("source_file")]
     old = reviews.stored(changes).unionByName(changes.held(ITEM_FORMS), allowMissingColumns=True)
-    gone = old.where(from_files(reread)).select(key).subtract(parsed.select(key))
+    gone = old.where(from_files(reread)).select(key).subtract(arrived)
     return [path for (path,) in gone.select("source_file").distinct().collect()]
 
 

@@ -58,6 +58,13 @@ def _named(wanted: str, items: pa.Table) -> str:
 def _spelling(kind: str, name: str, known: Collection[str]) -> str:
     if name in known:
         return name
-    if alike := [each for each in known if each.casefold() == name.strip().casefold()]:
+    wanted = name.strip().casefold()
+    if alike := [each for each in known if each.casefold() == wanted]:
         return alike[0]
+    # A city that shares its name is known with its state, as "Portland, OR".
+    cities = sorted(each for each in known if each.casefold().startswith(f"{wanted}, "))
+    if kind == "destination" and cities:
+        if len(cities) > 1:
+            raise WhyrecError(f"Several cities are named {name!r}. Give one: {'; '.join(cities)}.")
+        return cities[0]
     raise unknown(kind, name, known)

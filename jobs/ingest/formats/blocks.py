@@ -1,7 +1,7 @@
 """Records from text with a field a line and a blank line between records."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
 from whyrec.jobs.ingest.formats.records import BadFileError, Record
@@ -14,7 +14,7 @@ class Blocks:
 
     field: re.Pattern[str]  # matches the start of a field's line, and captures its name
     mark: re.Pattern[str]  # found near the start of every such file
-    closing: str  # the last field that a whole record has
+    closing: tuple[str, ...]  # a whole record has one of these fields
     prose: frozenset[str]  # the fields that may run on over several lines
     headings: frozenset[str] = frozenset()  # fields that hold for all the records below them
 
@@ -25,10 +25,13 @@ class Blocks:
             if own := {name: block.pop(name) for name in self.headings & block.keys()}:
                 heading = own
             if block.keys() - {""}:
-                whole = self.closing in block
+                whole = self._is_whole(block)
                 yield {"file name": file_name, **heading, **block}
         if not whole:
-            raise BadFileError(f"it is cut short: its last record has no {self.closing}")
+            raise BadFileError(f"it is cut short: its last record has no {self.closing[0]}")
+
+    def _is_whole(self, names: Container[str]) -> bool:
+        return any(name in names for name in self.closing)
 
     def _blocks(self, text: Text) -> Iterator[Record]:
         """A line that names no field continues prose. Any other is a stray, kept under ""."""
@@ -37,7 +40,7 @@ class Blocks:
         for line in text:
             if match := self.field.match(line):
                 name = match[1]
-                if name in block or (after_blank and self.closing in block):
+                if name in block or (after_blank and self._is_whole(block)):
                     yield _joined(block)
                     block, start = {}, text.characters_read
                 block[name], after_blank = [line[match.end() :]], False

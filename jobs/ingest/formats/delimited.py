@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from whyrec.jobs.ingest.formats.records import BadFileError, Broken, Record
+from whyrec.jobs.ingest.formats.records import BadFileError, Broken, Reason, Record
 from whyrec.jobs.ingest.formats.streams import MAX_RECORD_CHARACTERS, Text, check_size
 from whyrec.jobs.ingest.sources.layout import Layout
 
@@ -15,6 +15,13 @@ _DELIMITERS = ",\t;|"
 # As databases, R, pandas and spreadsheets write an empty cell. "None" and "N/A" may be an author's.
 _NULLS = frozenset(["\\N", "NULL", "null", "NA", "nan", "NaN", "NaT", "<NA>", "#N/A"])
 _QUOTED = re.compile(r' *"((?:[^"]++|"")*+)" *')
+_TOTAL = re.compile(
+    r"(?:(?:grand|sub|overall)[ -]?)?"
+    r"(?:totals?|totale|totaal|sum|summe|gesamt|count|average|avg|mean|median|moyenne|promedio"
+    r"|mittelwert|durchschnitt)(?: (?:of )?(?:ratings?|scores?|stars|reviews))?[.:]?(?: \(.*\))?",
+    re.IGNORECASE,
+)
+_FIGURE = re.compile(r"[\d.,% ]+(?:reviews|stars)?")
 
 
 @dataclass(frozen=True)
@@ -27,9 +34,12 @@ class Table:
     def read(self, text: Text) -> Iterator[Record | Broken]:
         names, width = list(self.names), len(self.names)
         for cells, raw in self._rows(text):
-            if cells == names or not any(map(str.strip, cells)):
+            first = next(filter(None, map(str.strip, cells)), None)
+            if cells == names or not first:
                 continue
-            if len(cells) >= width and not any(cells[width:]):
+            if _TOTAL.fullmatch(first) and _is_totals(cells, width):
+                yield Broken(raw.rstrip("\n"), first, Reason.TOTALS)
+            elif len(cells) >= width and not any(cells[width:]):
                 yield {n: "" if c in _NULLS else c for n, c in zip(names, cells, strict=False)}
             elif len(cells) < width and not raw.endswith("\n"):
                 raise BadFileError("it is cut short: its last row is not whole")
@@ -79,16 +89,26 @@ class Table:
         raise BadFileError(f"it is cut short, or a quote in line {number} is not closed")
 
 
+def _is_totals(cells: Sequence[str], width: int) -> bool:
+    """Labels, figures and gaps. A whole row may be the rating of an item named Total."""
+    filled = list(filter(None, map(str.strip, cells)))
+    return len(filled) < width and all(_TOTAL.fullmatch(c) or _FIGURE.fullmatch(c) for c in filled)
+
+
+def first_rows(head: str) -> list[tuple[int, str, list[str]]]:
+    """The lines that may be a header, cut at each delimiter: number, delimiter and cells."""
+    return [
+        (number, delimiter, next(_reader(iter([line]), delimiter), []))
+        for number, line in enumerate(head.split("\n")[: MAX_TITLE_LINES + 1])
+        for delimiter in _DELIMITERS
+    ]
+
+
 def find_table(
     head: str, layout_of: Callable[[Sequence[str]], Layout | None], names: Sequence[str] = ()
 ) -> Table | None:
     """The table that text starts with. `names` are the columns of a file that has no header."""
-    lines = head.split("\n")[: MAX_TITLE_LINES + 1]
-    rows = [
-        (number, delimiter, next(_reader(iter([line]), delimiter), []))
-        for number, line in enumerate(lines)
-        for delimiter in _DELIMITERS
-    ]
+    lines, rows = head.split("\n"), first_rows(head)
     for number, delimiter, cells in rows:
         if layout := layout_of(cells):
             # A layout without quoting gets some from the spreadsheet that saves it again.

@@ -12,19 +12,12 @@ import msgspec
 
 from whyrec.jobs.ingest.formats.records import BadFileError, Broken, Record
 from whyrec.jobs.ingest.formats.streams import MAX_RECORD_CHARACTERS, Text, check_size
-from whyrec.jobs.ingest.sources.catalog import USUAL
-from whyrec.jobs.ingest.sources.layout import plain
+from whyrec.jobs.ingest.sources.names import inherited
 
 MAX_LITERAL_CHARACTERS = 1_000_000  # Python's parser takes a hundred times the text in memory
 _CHUNK_CHARACTERS = 1 << 20
 
 _LISTS = ("reviews", "data", "items", "records", "results")
-# Beside a list named `reviews`, these are the item's average, name and blurb, or a crawl's date.
-_NOT_INHERITED = {
-    plain(name)
-    for column in ("rating", "title", "text", "reviewed_at")
-    for name in USUAL[column].split("|")
-}
 _OPENING = re.compile(r"""\s*(\[\s*[\[\]{]|\{\s*["'}])""")
 _WHOLE_LINE = re.compile(r"""^\{[ \t]*["'].*\}[ \t]*$""", re.MULTILINE)
 _LIST_OF_RECORDS = re.compile(rf'"(?:{"|".join(_LISTS)})"\s*:\s*\[\s*[{{\]]', re.IGNORECASE)
@@ -60,13 +53,21 @@ def _odd_line(line: str) -> Record | Broken:
         return _record(_LENIENT.decode(line.strip().removesuffix(",")))
     except ValueError as error:
         fault = error
-    if len(line) <= MAX_LITERAL_CHARACTERS and line.lstrip().startswith("{'"):
-        with suppress(ValueError, SyntaxError, TypeError, MemoryError), warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # unknown escapes in the data are not ours to fix
-            return _record(json.loads(json.dumps(ast.literal_eval(line.strip()))))
+    if line.lstrip().startswith("{'"):
+        with suppress(ValueError):
+            return _record(python_literal(line.strip()))
     if not line.endswith(("\n", "}")):
         raise BadFileError("it is cut short: its last line is half a record")
     return Broken(line.rstrip("\n"), f"not JSON: {fault}")
+
+
+def python_literal(text: str) -> Any:
+    """The value in JSON's types, or a ValueError."""
+    if len(text) <= MAX_LITERAL_CHARACTERS:
+        with suppress(SyntaxError, TypeError, MemoryError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # unknown escapes in the data are not ours to fix
+            return json.loads(json.dumps(ast.literal_eval(text)))
+    raise ValueError("not a Python literal")
 
 
 def read_documents(text: Text, is_review: Callable[[Record], bool]) -> Iterator[Record | Broken]:
@@ -76,8 +77,7 @@ def read_documents(text: Text, is_review: Callable[[Record], bool]) -> Iterator[
             yield _record(value)
         else:  # each listed review gets the document's other fields, such as its hotel
             listed = value.pop(key)
-            apart = _NOT_INHERITED if key.lower() == "reviews" else set()
-            shared = {name: value[name] for name in value if plain(name) not in apart}
+            shared = inherited(value) if key.lower() == "reviews" else value
             yield from (
                 _record(shared | each if isinstance(each, dict) else each) for each in listed
             )

@@ -19,6 +19,7 @@ class Reason(StrEnum):
     BAD_DATE = "bad date"
     FUTURE_DATE = "future date"
     BAD_TEXT = "bad text"
+    TOTALS = "totals row"
 
 
 class Broken(NamedTuple):
@@ -26,6 +27,7 @@ class Broken(NamedTuple):
 
     text: str
     detail: str
+    reason: Reason = Reason.BROKEN
 
 
 class BadValueError(Exception):

@@ -5,15 +5,20 @@ import codecs
 import gzip
 import io
 import lzma
+import re
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 from functools import partial
 from pathlib import PurePath
 from typing import Any
 
+from python_calamine import CalamineError
+
 from whyrec.jobs.ingest.formats.records import BadFileError
+from whyrec.jobs.ingest.formats.workbooks import Sheet, sheets
 
 MAX_RECORD_CHARACTERS = 16_000_000
 MAX_WRAPPINGS = 5
@@ -25,14 +30,21 @@ DAMAGE = (
     tarfile.TarError,
     zipfile.BadZipFile,
     zlib.error,
+    zstd.ZstdError,
+    CalamineError,
     NotImplementedError,  # a zip or Parquet feature that does not exist
 )
 
+# Big dumps are packed with `zstd --long=31`, whose window is past the default limit.
+_open_zstd = partial(zstd.open, options={zstd.DecompressionParameter.window_log_max: 31})
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": _open_zstd,
+    b"P*M\x18": _open_zstd,  # as pzstd starts a file
 }
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")
 _UNFINISHED = (".part", ".partial", ".crdownload", ".tmp")
 _HIDDEN_BY_WINDOWS = ("thumbs.db", "desktop.ini")
 
@@ -56,7 +68,9 @@ def members(source: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, 
         yield from members(decompress(stream), name, depth + 1)
     elif head.startswith(b"PK\3\4") or head[257:263] in (b"ustar\0", b"ustar "):
         for inner, content in (_unzip if head.startswith(b"PK\3\4") else _untar)(stream):
-            if not any(map(is_ignored, PurePath(inner).parts)):
+            if isinstance(content, Sheet):
+                yield f"{name} sheet {inner}".lstrip(), content
+            elif not any(map(is_ignored, PurePath(inner).parts)):
                 yield from members(content, inner, depth + 1)
     else:
         yield name, stream
@@ -64,8 +78,11 @@ def members(source: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, 
 
 def _unzip(stream: io.BufferedReader) -> Iterator[tuple[str, Any]]:
     with zipfile.ZipFile(stream) as archive:
-        if "[Content_Types].xml" in archive.namelist():
-            raise BadFileError("it is an Office document: save the sheet as CSV")
+        if "xl/workbook.xml" in archive.namelist():
+            yield from sheets(stream, HEAD_BYTES)
+            return
+        if {"[Content_Types].xml", "META-INF/manifest.xml"} & set(archive.namelist()):
+            raise BadFileError("it is an office document but no .xlsx: save the sheet as CSV")
         for member in archive.infolist():
             if not member.filename.endswith("/"):
                 try:
@@ -93,13 +110,14 @@ class Text:
 
     def __init__(self, stream: io.BufferedReader, encoding: str) -> None:
         self.characters_read = self.lines_read = 0
+        encoding = "utf-8" if isinstance(stream, Sheet) else encoding
         if (
             stream.peek().startswith(codecs.BOM_UTF8)
             and "utf-8" not in codecs.lookup(encoding).name
         ):
             raise BadFileError(f"it is marked as UTF-8, but ingest.encoding is {encoding}")
         head = stream.peek().decode(encoding, "replace").removeprefix("\ufeff")
-        if head[:200].count("\0") > 3:
+        if len(_CONTROL.findall(head, 0, 200)) > 3:
             raise BadFileError("it is not text, or it needs ingest.encoding, such as utf-16")
         self.head = head.replace("\r\n", "\n").replace("\r", "\n")
         self._stream = io.TextIOWrapper(stream, encoding, "surrogateescape")

@@ -1,7 +1,7 @@
 """Dates in the spellings that dumps use. A date with no offset is in UTC."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
@@ -10,6 +10,7 @@ from typing import Any
 from dateutil import parser
 
 from whyrec.jobs.ingest.formats.records import BadFileError, BadValueError, Reason
+from whyrec.jobs.ingest.parsing import zones
 from whyrec.jobs.ingest.parsing.values import scalar
 
 EARLIEST = date(1980, 1, 1)  # before it lie only placeholders, such as the epoch and year 1
@@ -21,13 +22,22 @@ _EITHER_ORDER = re.compile(r"(?<![\w/.:-])(\d\d?)([/ -]|\. ?)(\d\d?)\2(?:\d{4}|\
 _EITHER_END = re.compile(r"\d\d-(?:0?[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])")
 _LABEL = re.compile(r"^(?:Reviewed(?: in .* on| on)?|Written|Date of \w+:) ")
 _BEFORE_OFFSET = re.compile(r"(?:GMT|UTC)(?=[+-]\d)")  # dateutil takes GMT+2 for two hours behind
+_RELATIVE = re.compile(
+    r"\b(?:ago|today|yesterday|just now|(?:last|this|past) (?:week|month|year)|hace|ayer|hoy|vor"
+    r"|gestern|heute|il y a|hier|há|atrás|ontem|fa|ieri|geleden)\b"
+    r"|^\d+ ?(?:[hdwmy]|mo|(?:hour|hr|day|week|wk|month|year|yr)s?)$",
+    re.IGNORECASE,
+)
 _UNLIKE_DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 3))  # noqa: DTZ001
 
 
 class Dates:
     """The dates of one file, which has one order of day and month."""
 
-    def __init__(self, day_first: bool | None, today: date) -> None:
+    def __init__(self, day_first: bool | None, today: date, time_zones: Mapping[str, str]) -> None:
+        self.relative = 0  # how many were like "2 years ago", which names no day
+        self.has_named_zones = False
+        self._time_zones = time_zones
         self._day_first = day_first
         self._is_set = day_first is not None
         self._latest = today + timedelta(days=1)  # somewhere it is tomorrow already
@@ -76,7 +86,15 @@ class Dates:
                 pass
         if _NUMBER.fullmatch(written):
             return _from_number(_exact(written))
-        return _from_words(written, self._order_of(written))
+        if _is_relative(written):
+            self.relative += 1
+            return None
+        bare, zone = zones.split(written)
+        found = _from_words(bare, self._order_of(bare))
+        if not zone or found.tzinfo:
+            return found
+        self.has_named_zones = True
+        return found.replace(tzinfo=zones.named(zone, self._time_zones))
 
     def _order_of(self, written: str) -> bool:
         if not (match := _EITHER_ORDER.search(written)):
@@ -99,6 +117,11 @@ class Dates:
 
 def _needs_order(cause: str) -> BadFileError:
     return BadFileError(f"{cause}. Set ingest.day_first to true or false")
+
+
+@lru_cache(maxsize=16384)
+def _is_relative(written: str) -> bool:
+    return bool(_RELATIVE.search(written))
 
 
 def _exact(number: str) -> float:
@@ -143,7 +166,7 @@ def _month_alone(written: str) -> date | None:
 
 
 def _zone(name: str | None, offset: int | None) -> int | None:
-    """Only a written offset counts: dateutil would read "EST" by the machine's own zone."""
-    if offset and abs(offset) >= 86_400:
+    """Only a written offset counts: dateutil would read a name by the machine's own zone."""
+    if (name and offset is None) or abs(offset or 0) >= 86_400:
         raise ValueError(offset)
     return offset

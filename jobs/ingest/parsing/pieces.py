@@ -5,34 +5,33 @@ import io
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass, field, replace
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import date
 from functools import partial
 from itertools import chain
 from pathlib import Path, PurePath
-from typing import Any, Self
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
-from whyrec.jobs.ingest.formats import delimited, json_records
+from whyrec.jobs.ingest.formats import nested
 from whyrec.jobs.ingest.formats.records import BadFileError, Broken, Record
-from whyrec.jobs.ingest.formats.streams import DAMAGE, Text, members
+from whyrec.jobs.ingest.formats.streams import DAMAGE, members
+from whyrec.jobs.ingest.formats.workbooks import Sheet
 from whyrec.jobs.ingest.parsing import rows
 from whyrec.jobs.ingest.parsing.dates import Dates
 from whyrec.jobs.ingest.parsing.forgotten import Forgotten
-from whyrec.jobs.ingest.sources import amazon, catalog, tripadvisor, yelp
+from whyrec.jobs.ingest.parsing.reader import Reader, Records, UnknownLayoutError
+from whyrec.jobs.ingest.parsing.summary import Summary
+from whyrec.jobs.ingest.parsing.values import STARS
+from whyrec.jobs.ingest.sources import catalog, yelp
 from whyrec.jobs.ingest.sources.layout import Layout
 from whyrec.settings import IngestSettings
 
-BATCH_RECORDS = 5_000
-BATCH_CHARACTERS = 4_000_000
 _MAX_NAMED = 12
 _DOCUMENT = re.compile(r"(readme|licen[cs]e)(\.txt)?|.*\.(pdf|md|jpe?g|png)", re.IGNORECASE)
-_EXCERPT = re.compile(r""": it starts with (['"])(?:\\.|(?!\1).)*\1""")
 _FAULTS = (
     BadFileError,
     RecursionError,
@@ -43,7 +42,7 @@ _FAULTS = (
     *DAMAGE,
 )
 
-Records = list[Record | Broken]
+OWN, NESTED = "own", "nested"  # a file's records, and the reviews inside them
 
 
 @dataclass(frozen=True)
@@ -71,37 +70,6 @@ class Tasks:
                 yield from Parser(piece, self.settings, self.today, self.forgotten)
 
 
-@dataclass
-class Summary:
-    """What was found in a piece or, once its pieces are added up, in a file."""
-
-    read: int = 0
-    forgotten: int = 0  # records of erased users, which become no row
-    layouts: list[str] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
-    unused: list[str] = field(
-        default_factory=list
-    )  # columns of a general table, or of one with no text
-    refusals: list[str] = field(default_factory=list)
-    may_pass: bool = False  # the refusal is the system's fault, not the file's
-    examples: dict[str, str] = field(default_factory=dict)  # a value at fault for each reason
-    kinds: Counter[str] = field(default_factory=Counter)
-    reasons: Counter[str] = field(default_factory=Counter)
-    profile: Counter[str] = field(default_factory=Counter)
-
-    def add(self, encoded: str) -> None:
-        piece = json.loads(encoded)
-        self.examples = piece.pop("examples") | self.examples
-        self.may_pass |= piece.pop("may_pass")
-        for name, value in piece.items():
-            more = Counter(value) if isinstance(value, dict) else value
-            setattr(self, name, getattr(self, name) + more)
-
-    def without_excerpts(self) -> Self:
-        """Fit to be stored: an excerpt has no known author, so it could never be erased."""
-        return replace(self, examples={}, refusals=[_EXCERPT.sub("", r) for r in self.refusals])
-
-
 class Parser:
     """Parses one piece. A refusal comes last, in the summary: rows before it must be dropped."""
 
@@ -112,8 +80,14 @@ class Parser:
         self._forgotten = forgotten
         known = catalog.layouts(settings)
         self._layout_of = partial(catalog.layout_of, known=known)
+        self._reader = Reader(settings, self._layout_of, piece.is_whole)
         self._layout_named = {layout.name: layout for layout in known}
-        self._has_text = False  # whether the member being read has shown any
+        self._unknown_sheets: list[str] = []
+        # Of the member being read:
+        self._dates: Dates
+        self._layouts: dict[str, Layout] = {}  # for OWN, NESTED and any declared layout
+        self._nests: list[str] = []
+        self._has_text = False
         self._summary = Summary()
         self._position = piece.start  # a piece has fewer rows than bytes, so they stay in order
 
@@ -128,6 +102,8 @@ class Parser:
             where = f"in {name}, " if name else ""
             self._summary.refusals.append(where + _explain(error))
             self._summary.may_pass = _is_system_fault(error)
+        if not self._summary.layouts:
+            self._summary.refusals += self._unknown_sheets
         yield from self._rows("summary", {"record": pa.array([json.dumps(vars(self._summary))])})
 
     def _open(self) -> Any:
@@ -140,94 +116,100 @@ class Parser:
         file_name = PurePath(name or self._piece.path).name
         if stream.peek().startswith(b"%PDF") or _DOCUMENT.fullmatch(file_name):
             return self._skip(name, "a document")
-        dates, layout = Dates(self._settings.day_first, self._today), None
-        self._has_text = False
-        for batch in self._batches(stream, file_name):
-            records, declared, broken = _sorted_out(batch)
-            layout = layout or self._recognise(records)
-            if layout and layout.holds == "nothing":
-                return self._skip(name, layout.name)
-            if broken:
-                self._summary.read += len(broken)
-                yield from self._rejects(rows.broken(broken))
-            if layout and records:
-                yield from self._convert(records, layout, dates)
-            for other, its_records in declared.items():
-                if self._layout_named[other].holds == "nothing":
-                    self._skip(name, other)
-                else:
-                    _extend(self._summary.layouts, [other])
-                    yield from self._convert(its_records, self._layout_named[other], dates)
+        settings = self._settings
+        self._dates = Dates(settings.day_first, self._today, settings.time_zones)
+        self._layouts, self._nests, self._has_text = {}, [], False
+        try:
+            for batch in self._reader.batches(stream, file_name):
+                if skipped := (yield from self._batch(batch, name)):
+                    return self._skip(name, skipped)
+        except UnknownLayoutError as error:
+            if not isinstance(stream, Sheet):
+                raise
+            self._skip(name, "no known layout")  # notes and charts lie beside the reviews
+            self._unknown_sheets.append(f"in {name}, {error}")
+        self._summary.left_empty += Counter({"relative dates": self._dates.relative})
         return None
 
-    def _batches(self, stream: io.BufferedReader, file_name: str) -> Iterator[Records]:
-        if stream.peek().startswith(b"PAR1"):
-            table = pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
-            for batch in table.iter_batches(BATCH_RECORDS, use_threads=False):
-                yield batch.to_pylist(maps_as_pydicts="lossy")
-        else:
-            with closing(Text(stream, self._settings.encoding)) as text:
-                yield from _batched(self._records(text, file_name), text)
+    def _batch(self, batch: Records, member: str) -> Generator[pa.RecordBatch, None, str | None]:
+        """Returns the name of the member's layout if that holds nothing of use."""
+        records, declared, broken = _sorted_out(batch)
+        own = self._layouts.get(OWN) or self._layout_of(_names(records))
+        if own and own.holds == "nothing":
+            return own.name
+        are_reviews = own is not None and own.holds == "reviews"
+        if not self._nests and not (are_reviews and OWN in self._layouts):
+            self._nests = nested.nests(records, are_reviews)
+        if self._nests:
+            inner = [each for record in records for each in nested.reviews_in(record, self._nests)]
+            broken += [each for each in inner if isinstance(each, Broken)]
+            yield from self._convert(NESTED, [each for each in inner if isinstance(each, dict)])
+            holder = self._layout_of(_names(records))
+            records = records if holder and holder.holds == "items" else []
+        self._summary.read += len(broken)
+        yield from self._rejects(rows.broken(broken))
+        yield from self._convert(OWN, records)
+        for other, its_records in declared.items():
+            if self._layout_named[other].holds == "nothing":
+                self._skip(member, other)
+            else:
+                yield from self._convert(other, its_records)
+        return None
 
-    def _records(self, text: Text, file_name: str) -> Iterable[Record | Broken]:
-        head = text.head
-        if not self._piece.is_whole:
-            return json_records.read_lines(text)
-        if not json_records.is_documents(head):
-            if table := delimited.find_table(head, self._layout_of, self._settings.header):
-                return table.read(text)
-            for blocks in (amazon.BLOCKS, tripadvisor.BLOCKS):
-                if blocks.mark.search(head):
-                    return blocks.read(text, file_name)
-        if json_records.is_lines(head):
-            return json_records.read_lines(text)
-        if json_records.is_documents(head):
-            return json_records.read_documents(text, self._is_review)
-        if any(not line.isspace() for line in text):
-            raise _unknown(head)
-        return []
-
-    def _is_review(self, record: Record) -> bool:
-        return (layout := self._layout_of(record)) is not None and layout.holds == "reviews"
-
-    def _recognise(self, records: list[Record]) -> Layout | None:
-        names = list(dict.fromkeys(chain.from_iterable(records)))
-        layout = self._layout_of(names)
-        if records and not layout:
-            raise _unknown(", ".join(names))
-        if layout and (lacking := layout.lacking(names)):
+    def _recognise(self, part: str, names: list[str]) -> Layout:
+        layout = self._layout_named.get(part) or self._layout_of(names)
+        if not layout or (part == NESTED and layout.holds != "reviews"):
+            raise self._reader.unknown(", ".join(names), [names])
+        if lacking := layout.lacking(names):
             raise BadFileError(
                 f"the settings name {lacking[0]!r}, but its columns are {names[:_MAX_NAMED]}"
             )
-        if layout and layout.holds != "nothing":
-            self._summary.layouts.append(layout.name)
+        _extend(self._summary.layouts, [layout.name])
         return layout
 
-    def _convert(
-        self, records: list[Record], layout: Layout, dates: Dates
-    ) -> Iterator[pa.RecordBatch]:
+    def _convert(self, part: str, records: list[Record]) -> Iterator[pa.RecordBatch]:
+        if not records:
+            return
+        layout = self._layouts.get(part) or self._recognise(part, _names(records))
         batch = rows.Batch(records, layout)
         self._summary.read += len(records)
-        if layout.holds == "items":
-            yield from self._rows("item", batch.items())
-        else:
-            reviews, mentions = batch.reviews(dates, self._settings.rating_scale)
-            reviews = self._remembered(reviews)
-            profile = batch.profile(reviews)
-            self._summary.profile.update(profile)
-            self._has_text |= profile["text"] > 0
-            if layout.is_general or not self._has_text:
-                _extend(self._summary.unused, batch.unused_columns()[:_MAX_NAMED])
-                del self._summary.unused[_MAX_NAMED:]
-            yield from self._rows("review", reviews)
-            yield from self._rows("mention", mentions)
+        yield from self._items(batch, records) if layout.holds == "items" else self._reviews(batch)
         yield from self._rejects(batch.rejects())
+        self._layouts[part] = batch.layout
+
+    def _items(self, batch: rows.Batch, records: list[Record]) -> Iterator[pa.RecordBatch]:
+        items = batch.items()
+        if not self._nests and batch.are_reviews():
+            raise BadFileError(
+                f"its columns {batch.unused_columns()[:_MAX_NAMED]} suggest reviews, not items. "
+                f"{self._reader.needs([_names(records)])}. If it does list items, leave those out"
+            )
+        return self._rows("item", items)
+
+    def _reviews(self, batch: rows.Batch) -> Iterator[pa.RecordBatch]:
+        summary = self._summary
+        reviews, mentions = batch.reviews(self._dates, self._settings.rating_scale or STARS)
+        reviews = self._remembered(reviews)
+        summary.kinds["former id"] += pc.count(reviews["former_id"]).as_py()
+        profile = batch.profile(reviews)
+        summary.profile.update(profile)
+        summary.left_empty += Counter({"unclear trip types": batch.unknown_trips})
+        for rating, count in batch.ratings.items():
+            if rating is not None:
+                summary.ratings[f"{rating:.2g}"] += count
+        self._has_text |= profile["text"] > 0
+        if batch.layout.is_general or not self._has_text:
+            _extend(summary.unused, batch.unused_columns()[:_MAX_NAMED])
+            del summary.unused[_MAX_NAMED:]
+        yield from self._rows("review", reviews)
+        yield from self._rows("mention", mentions)
 
     def _remembered(self, arrays: rows.Arrays) -> rows.Arrays:
         """Reviews or rejects, without those of erased users."""
         if not self._forgotten:
             return arrays
-        is_theirs = self._forgotten.wrote(arrays["user_id"], arrays.get("record"))
+        users = pc.coalesce(arrays["user_id"], arrays.get("former_user", arrays["user_id"]))
+        is_theirs = self._forgotten.wrote(users, arrays.get("record"))
         self._summary.forgotten += is_theirs.true_count
         return {name: array.filter(pc.invert(is_theirs)) for name, array in arrays.items()}
 
@@ -275,24 +257,8 @@ def _extend(names: list[str], more: list[str]) -> None:
     names += [name for name in more if name not in names]
 
 
-def _batched(records: Iterable[Record | Broken], text: Text) -> Iterator[Records]:
-    batch: Records = []
-    limit = BATCH_CHARACTERS
-    for record in records:
-        batch.append(record)
-        if text.characters_read > limit or len(batch) == BATCH_RECORDS:
-            yield batch
-            batch, limit = [], text.characters_read + BATCH_CHARACTERS
-    yield batch
-
-
-def _unknown(start: str) -> BadFileError:
-    first_line = start.strip().partition("\n")[0]
-    return BadFileError(
-        f"it has no known layout: it starts with {first_line[:200]!r}. Reviews "
-        "need an item, a rating, and a user or a text: name their columns in ingest.columns, or "
-        "all the columns of a file without a header in ingest.header"
-    )
+def _names(records: list[Record]) -> list[str]:
+    return list(dict.fromkeys(chain.from_iterable(records)))
 
 
 def _explain(error: Exception) -> str:

@@ -12,20 +12,32 @@ from whyrec.jobs.text.cleaning import clean
 
 _SPELLINGS_OF_NULL = ("", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NONE", "\\N", "-")
 MISSING = frozenset([*_SPELLINGS_OF_NULL, "NaN", "nan", "NaT", "<NA>"])
+STARS = (1.0, 5.0)
+
+_FAR_OFF = 1e300  # JSON has whole numbers that no float holds
+# What a spreadsheet leaves of an id that starts with "-" or "=".
+_SPREADSHEET_ERROR = re.compile(r"#[¿¡]?[A-ZÀ-Ü][A-ZÀ-Ü/0]+[?!]|Err:5\d\d")
 
 _RATING = re.compile(
-    r"([+-]?\d+(?:[.,]\d+)?(?:e[+-]\d+)?) *+"
-    r"(?:(?:/|of|out of) *(\d+)(?:\.0)?)? *(?:stars?|bubbles)?"
+    r"(?:(?:rated|rating|score):? *+)?([+-]?\d+(?:[.,]\d+)?(?:e[+-]\d+)?)[ -]*+"
+    r"(?:stars? *+)?(?:(?:/|of|out of|von|sur|de|su|van) *(\d+)(?:[.,]0)?)? *+"
+    r"(?:stars?|bubbles|[★⭐]|sterne?n?|étoiles?|estrellas?|estrelas?|stelle|sterren)?"
+    r"(?: rating)?\.?"
 )
+_DRAWN_STARS = re.compile(r"([★⭐]{1,5})☆*")
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
 _WHOLE_FLOAT = re.compile(r"\d+\.0")
-_COMPANIONS = {
-    "couples": ("couple", "partner", "spouse", "romantic"),
-    "family": ("famil", "children", "kids"),
-    "business": ("business",),
-    "friends": ("friend",),
-    "solo": ("solo", "alone"),
-}
+_SOMEBODY = (
+    "guest|user|customer|member|reviewer|buyer|purchaser|shopper|visitor|travell?er|account"
+    "|gast|kunde|nutzer|client|cliente|usuario|usuário|utilisateur|utente|invitado|invité"
+)
+_NO_NAME = "anonymous|anon|anonyme?|an[oóô]nimo|anoniem|unknown|deleted|removed|former|verified"
+_SITE = "amazon|kindle|google|tripadvisor|yelp|qype|facebook|booking(?:\\.com)?|expedia|airbnb|etsy"
+_PLACEHOLDER = re.compile(
+    rf"[\[(<]?(?:(?:an?|un|ein) )?(?:(?:{_NO_NAME}|{_SITE})[ -])*"
+    rf"(?:{_SOMEBODY}|{_NO_NAME}|no name|undefined|n/a)"
+    rf"(?: (?:de |d')?(?:{_NO_NAME}|{_SITE}))?[\])>.]?"
+)
 _TRUTHS = dict.fromkeys(["1", "true", "yes", "y", "t"], True)
 _TRUTHS |= dict.fromkeys(["0", "false", "no", "n", "f"], False)
 
@@ -48,26 +60,47 @@ def identifier(value: Any) -> str | None:
     return found[:-2] if found and "." in found and _WHOLE_FLOAT.fullmatch(found) else found
 
 
+def intact(written: str | None) -> str | None:
+    """An id, unless a spreadsheet has put an error in its place."""
+    return None if written and _SPREADSHEET_ERROR.fullmatch(written) else written
+
+
+def person(author: str | None) -> str | None:
+    """The author, unless it stands for anybody, as "Guest" and "A Google User" do."""
+    return None if author and _PLACEHOLDER.fullmatch(author.lower()) else intact(author)
+
+
 def item_id(value: Any) -> str:
-    if found := identifier(value):
-        return found
-    raise BadValueError(Reason.NO_ITEM)
+    if not (found := identifier(value)):
+        raise BadValueError(Reason.NO_ITEM)
+    if not intact(found):
+        raise BadValueError(Reason.BAD_ID, detail=f"{found}, a spreadsheet's error")
+    return found
 
 
-def rating(value: Any, low: float, high: float) -> float:
-    """Stars from 1 to 5, given a rating from `low` to `high`."""
+def rating(value: Any, high: float) -> float:
+    """The number that a dump gives, on a scale up to `high`."""
     if type(value) not in (float, int, Decimal) or value != value:
-        value = _written_rating(scalar(value, Reason.BAD_RATING), high)
-    if not low <= value <= high:
-        raise BadValueError(Reason.OFF_SCALE, value)
-    return 1 + (float(value) - low) * 4 / (high - low) if (low, high) != (1, 5) else float(value)
+        return _written_rating(scalar(value, Reason.BAD_RATING), high)
+    return float(value) if abs(value) < _FAR_OFF else math.inf
+
+
+def stars(rating: float | None, low: float, high: float) -> float | None:
+    """From 1 to 5, given a rating from `low` to `high`."""
+    if rating is not None and not low <= rating <= high:
+        raise BadValueError(Reason.OFF_SCALE, detail=f"{rating:g}")
+    return (
+        rating if rating is None or (low, high) == STARS else 1 + (rating - low) * 4 / (high - low)
+    )
 
 
 @lru_cache(maxsize=1024)
 def _written_rating(written: str | None, high: float) -> float:
     if written is None:
         raise BadValueError(Reason.NO_RATING)
-    match = _RATING.fullmatch(written.lower())
+    if drawn := _DRAWN_STARS.fullmatch(written.replace("\ufe0f", "")):
+        return len(drawn[1])
+    match = _RATING.fullmatch(" ".join(written.lower().split()))
     if not match or float(match[2] or high) != high:
         raise BadValueError(Reason.BAD_RATING, written)
     return float(match[1].replace(",", "."))
@@ -84,17 +117,6 @@ def label(value: Any) -> str | None:
     """A name or a context: clean text on one line."""
     found = text(scalar(value, Reason.BAD_TEXT))
     return found and " ".join(found.split())
-
-
-def companion(value: Any) -> str | None:
-    found = label(value)
-    return found and _companion(found.lower())
-
-
-@lru_cache(maxsize=1024)
-def _companion(written: str) -> str:
-    known = (name for name, words in _COMPANIONS.items() if any(w in written for w in words))
-    return next(known, written)
 
 
 def categories(value: Any) -> tuple[str, ...] | None:

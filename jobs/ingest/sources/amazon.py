@@ -8,7 +8,7 @@ from whyrec.jobs.ingest.sources.layout import Field, Layout
 BLOCKS = Blocks(
     field=re.compile(r"((?:product|review)/\w+): ?"),
     mark=re.compile(r"^product/productId:", re.MULTILINE),
-    closing="review/text",
+    closing=("review/text",),
     prose=frozenset(["review/summary", "review/text"]),
 )
 
@@ -63,6 +63,7 @@ REVIEWS = (
             "text": "reviewText",
             "reviewed_at": ("unixReviewTime", "reviewTime"),
         },
+        has_rewrites=True,
     ),
     Layout(
         "Amazon 2023 reviews",

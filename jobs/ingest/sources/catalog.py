@@ -5,34 +5,16 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from whyrec.jobs.ingest.sources import amazon, tripadvisor, yelp
-from whyrec.jobs.ingest.sources.layout import Layout, Source
+from whyrec.jobs.ingest.sources.layout import Layout, Source, has
+from whyrec.jobs.ingest.sources.names import USUAL
 from whyrec.settings import IngestSettings
 from whyrec.tables import ITEMS
 
-# A bare "id" is no review id: it is often the row number, which two files would share.
-USUAL = {
-    "review_id": "review_id",
-    "user_id": "user_id|reviewer_id|customer_id|author_id|member_id|guest_id|uid|user.id|author.id"
-    "|username|user|reviewer|customer|reviewer_url|profile_url|user_url|author",
-    "item_id": "item_id|product_id|business_id|hotel_id|restaurant_id|listing_id|movie_id|book_id"
-    "|place_id|location_id|parent_asin|asin|sku|iid",
-    "rating": "rating|review_rating|stars|star|star_rating|overall|overall_rating"
-    "|review_score|score",
-    "title": "review_title|review_headline|title|headline|summary",
-    "text": "review_text|review_body|text|review|body|content|comment|comments",
-    "reviewed_at": "reviewed_at|review_date|date|timestamp|created_at|published_date|published_at"
-    "|date_posted|datetime|review_time",
-    "stayed_at": "stayed_at|date_stayed|date_of_stay|stay_date|visit_date|travel_date",
-    "name": "item_name|product_name|product_title|hotel_name|restaurant_name|business_name",
-    "city": "city|destination",
-    "categories": "categories|category",
-    "is_open": "is_open",
-}
 _ITEM_NAMES = (
     "item|product|hotel|restaurant|movie"
     "|item_name|product_name|hotel_name|restaurant_name|business_name"
 )
-_RATED_ITEMS = Layout("rated items", "items", [USUAL["rating"]], "review_count|is_open|open")
+_OF_ITEMS = (*ITEMS.schema.names, "state", "country")
 _COMPANION = "companion|trip_type|traveler_type|traveller_type|travel_type"
 _ANONYMOUS = ("Anonymous", "anonymous", "A TripAdvisor Member", "Amazon Customer")
 
@@ -43,8 +25,8 @@ def layouts(settings: IngestSettings) -> list[Layout]:
     contexts = {re.sub(r"\W+", "_", name.strip().lower()): name for name in settings.contexts}
     if "companion" in named:
         contexts["companion"] = named.pop("companion")
-    names = USUAL | {column: f"{name}|{USUAL[column]}" for column, name in named.items()}
-    required = [*contexts.values(), *(named[c] for c in named if c not in ITEMS.schema.names)]
+    names = _names(settings)
+    required = [*contexts.values(), *(named[c] for c in named if c not in _OF_ITEMS)]
     # Two hotels may share a name, so it stands for an item only where no id does.
     keys: dict[str, Source] = {
         names["item_id"]: names["item_id"],
@@ -68,9 +50,20 @@ def layout_of(names: Collection[str], known: Collection[Layout]) -> Layout | Non
     return next((layout for layout in known if layout.fits(names)), None)
 
 
-def may_be_reviews(names: Collection[str]) -> bool:
-    """Whether items with these columns could be reviews whose user and text have unusual names."""
-    return _RATED_ITEMS.fits(names)
+def missing(columns: Collection[str], settings: IngestSettings) -> list[str]:
+    """The keys of `ingest.columns` that a table with these columns lacks, to hold reviews."""
+    names = _names(settings)
+    needs = {
+        "item_id": f"{names['item_id']}|{_ITEM_NAMES}",
+        "rating": names["rating"],
+        "user_id": _sure_signs(names),
+    }
+    return [key for key, mark in needs.items() if not has(columns, mark)]
+
+
+def _names(settings: IngestSettings) -> dict[str, str]:
+    named = settings.columns
+    return {key: f"{named[key]}|{usual}" if key in named else usual for key, usual in USUAL.items()}
 
 
 def _reviews_table(names: dict[str, str], key: str, item_id: Source) -> Layout:
@@ -82,7 +75,8 @@ def _reviews_table(names: dict[str, str], key: str, item_id: Source) -> Layout:
 
 
 def _items_table(names: dict[str, str], key: str, item_id: Source) -> Layout:
-    fields = {column: names[column] for column in ("city", "categories", "is_open")}
+    fields = {column: names[column] for column in ("city", "state", "categories", "is_open")}
+    fields["country"] = f"{names['country']}|country|country_code"
     fields["name"] = f"{names['name']}|name|title"
     marks = [key, "|".join(fields[name] for name in ("name", "city", "categories"))]
     of_reviews = f"{_sure_signs(names)}|{names['review_id']}"
@@ -91,7 +85,7 @@ def _items_table(names: dict[str, str], key: str, item_id: Source) -> Layout:
 
 def _sure_signs(names: dict[str, str]) -> str:
     """The columns that only reviews have. An author may be a book's, unless the settings say."""
-    user = names["user_id"].replace("|author.id", "").removesuffix("|author")
+    user = re.sub(r"\|author(\.id|_name)?(?=\||$)", "", names["user_id"])
     return f"{user}|{names['text']}"
 
 

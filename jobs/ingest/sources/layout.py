@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -15,6 +15,17 @@ _PUNCTUATION = re.compile(r"[\W_]+")
 def plain(name: str) -> str:
     """A name without case, spaces or punctuation: "User ID" and "user_id" are one."""
     return _PUNCTUATION.sub("", name).casefold()
+
+
+def has(names: Collection[str], mark: str) -> bool:
+    """Whether `names` include one of a mark's, which has "|" between them."""
+    return not _plain_names(mark).isdisjoint(map(plain, names))
+
+
+@lru_cache(maxsize=1024)
+def _plain_names(mark: str) -> frozenset[str]:
+    names = mark.split("|")
+    return frozenset(plain(each) for name in names for each in (name, name.split(".")[0])) - {""}
 
 
 @dataclass(frozen=True)
@@ -48,21 +59,17 @@ class Layout:
     calendar: Collection[str] = ("day_of_week", "month")
     anonymous: Collection[str] = ()
     quoted: bool = True
+    has_rewrites: bool = False  # a user's second text of one date and rating replaces the first
     is_general: bool = False  # no publisher's, so a column that it passes over may matter
     required: Collection[str] = ()  # names from the settings, which may be mistyped
 
     def fits(self, names: Collection[str]) -> bool:
-        present = set(map(plain, names)) - {""}
-
-        def has(mark: str) -> bool:
-            names = mark.split("|")
-            return any({plain(name), plain(name.partition(".")[0])} & present for name in names)
-
-        has_others = self.only and present - set(map(plain, self.only.split("|")))
-        return all(map(has, self.marks)) and not has(self.without) and not has_others
+        has_others = self.only and set(map(plain, names)) - _plain_names(self.only) - {""}
+        has_marks = all(has(names, mark) for mark in self.marks)
+        return has_marks and not has(names, self.without) and not has_others
 
     def lacking(self, names: Collection[str]) -> list[str]:
-        return [name for name in self.required if not replace(self, marks=[name]).fits(names)]
+        return [name for name in self.required if not has(names, name)]
 
 
 class Columns:
@@ -90,10 +97,19 @@ class Columns:
                     return found
         return found
 
+    def named(self, names: str) -> list[str]:
+        """Those of `names` that the records have, in that order and as the file spells them."""
+        found = (self._spellings.get(plain(name)) for name in names.split("|"))
+        return list(dict.fromkeys(spellings[0] for spellings in found if spellings))
+
+    def cells(self, name: str) -> list[Any]:
+        """A look at one column, which does not count as a use."""
+        return [record.get(name) for record in self._records]
+
     def _at(self, path: str) -> list[list[Any]]:
         if names := self._spellings.get(plain(path)):  # flat, as in the CSV of a nested export
             self.unused.difference_update(names)
-            return [[record.get(name) for record in self._records] for name in names]
+            return list(map(self.cells, names))
         outer, dot, inner = path.partition(".")
         return [
             column

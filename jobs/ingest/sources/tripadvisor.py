@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 
 from whyrec.jobs.ingest.formats.blocks import Blocks
-from whyrec.jobs.ingest.parsing.places import leading_city, without_region
+from whyrec.jobs.ingest.parsing.places import leading_city, us_state, without_region
 from whyrec.jobs.ingest.sources.layout import Field, Layout, Source
 
 BLOCKS = Blocks(
     field=re.compile(r"<([A-Z][\w ./()-]{2,60}|img [^>]*)>"),
     mark=re.compile(r"^<(Overall Rating|Hotel Name|Author|Review ID)>", re.MULTILINE),
-    closing="Overall",
+    closing=("Overall", "Rating"),
     prose=frozenset(["Title", "Content"]),
     headings=frozenset(
         ["Hotel Name", "Hotel Address", "Overall Rating", "Avg. Price", "URL", "Image URL"]
@@ -49,6 +49,11 @@ def _city(url: str) -> str:
     return _known_city(url) or without_region(_place(url))
 
 
+@lru_cache(maxsize=1024)
+def _state(url: str) -> str | None:
+    return us_state(_place(url))
+
+
 def _unquoted(title: str) -> str:
     return title[1:-1] if title.startswith("“") and title.endswith("”") else title
 
@@ -65,14 +70,16 @@ def _after_title(content: str) -> str:
 _id_in_url = _captured(r"-g\d+-d(\d+)")
 _profile = partial(re.compile(r"^.*/(?:Profile|members)/|\?fid=.*").sub, "")
 _locality = _captured(r'"v:locality">([^<]+)<')
+_region = _captured(r'"v:region">([^<]+)<')
 _before_comma = _captured(r"^([^,]+)")
 _DAT: dict[str, Source] = {
     "user_id": "Author",
     "item_id": (Field("URL", _id_in_url), Field("file name", _captured(r"hotel_(\d+)"))),
-    "rating": "Overall",
+    "rating": ("Overall", Field("Rating", _captured(r"^(\S+)"))),  # its aspects' follow
     "reviewed_at": "Date",
     "name": ("Hotel Name", Field("URL", _hotel)),
     "city": (Field("Hotel Address", _locality), Field("URL", _city)),
+    "state": (Field("Hotel Address", _region), Field("URL", _state)),
 }
 _PAGE = "hotel_url|restaurant_url|url|hotel_link|link"
 ID_IN_LINK = Field(_PAGE, _id_in_url)
@@ -86,13 +93,13 @@ _reviews = partial(
 LAYOUTS = (
     _reviews(
         "TripAdvisor 2012 .dat",
-        marks=["file name", "Overall", "Content", "Review ID|Title"],
+        marks=["file name", "Overall|Rating", "Content", "Review ID|Title"],
         fields=_DAT
         | {"review_id": "Review ID", "title": Field("Title", _unquoted), "text": "Content"},
     ),
     _reviews(
         "TripAdvisor 2009 .dat",
-        marks=["file name", "Overall", "Content", "Author"],
+        marks=["file name", "Overall|Rating", "Content", "Author"],
         fields=_DAT
         | {"title": Field("Content", _leading_title), "text": Field("Content", _after_title)},
     ),
@@ -109,6 +116,7 @@ LAYOUTS = (
             "reviewed_at": "Date",
             "name": ("HotelInfo.Name", Field("HotelInfo.HotelURL", _hotel)),
             "city": (Field("HotelInfo.Address", _locality), Field("HotelInfo.HotelURL", _city)),
+            "state": (Field("HotelInfo.Address", _region), Field("HotelInfo.HotelURL", _state)),
         },
     ),
     _reviews(
@@ -133,6 +141,7 @@ LAYOUTS = (
             "item_id": "id",
             "name": "name",
             "city": ("address.locality", Field("url", _city)),
+            "state": ("address.region", Field("url", _state)),
             "categories": "type",
         },
     ),
@@ -153,6 +162,8 @@ LAYOUTS = (
                 "placeInfo.addressObj.city",
                 Field("placeInfo.locationString", _before_comma),
             ),
+            "state": ("placeInfo.addressObj.state", Field("placeInfo.locationString", us_state)),
+            "country": "placeInfo.addressObj.country",
         },
     ),
 )
@@ -169,5 +180,7 @@ def pages(usual: Mapping[str, str]) -> Layout:
             "user_id": Field(usual["user_id"], _profile),
             "name": (usual["name"], Field(_PAGE, _hotel)),
             "city": (usual["city"], Field(_PAGE, _known_city), "province", Field(_PAGE, _city)),
+            "state": (Field(_PAGE, _state), "state"),
         },
+        has_rewrites=True,
     )

@@ -5,7 +5,8 @@ from functools import lru_cache
 from whyrec.jobs.ingest.formats.records import Record
 from whyrec.jobs.ingest.sources.layout import Layout
 
-_PLACE = {"name": "name", "city": "city", "categories": "categories", "is_open": "is_open|open"}
+_PLACE = {name: name for name in ("name", "city", "state", "categories")}
+_PLACE["is_open"] = "is_open|open"
 
 REVIEWS = Layout(
     "Yelp reviews",

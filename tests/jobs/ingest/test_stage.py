@@ -3,9 +3,10 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from random import Random
 
+import pyarrow as pa
 import pytest
 
 from tests.support.dumps import lines, yelp
@@ -14,7 +15,7 @@ from whyrec.jobs.ingest.changes import Changes
 from whyrec.jobs.ingest.ledger import Ledger
 from whyrec.jobs.ingest.parsing import inputs
 from whyrec.jobs.ingest.stage import ingest, remove
-from whyrec.tables import FILES, ITEMS, REJECTS, REVIEWS
+from whyrec.tables import FILES, ITEMS, REJECTS, REVIEW_FORMS, REVIEWS
 
 
 def write(path, content, age):
@@ -211,6 +212,74 @@ def test_a_feed_that_breaks_or_falls_silent_is_caught(make_job, tmp_path):
 
     trusting = make_job("ingest.check_drift=false", home=job.settings.home)
     assert counts(*ingest(trusting, [shifted.path])) == (60, 60, 0, 0, 0)
+
+
+HEADER = "review_id,user,item,rating,text,date,trip_type\n"
+
+
+def test_reviews_that_share_an_id_stay_apart_through_edits_and_removal(job, tmp_path):
+    def load(name, age, *records):
+        return counts(*ingest(job, [write(tmp_path / name, HEADER + "\n".join(records), age)]))
+
+    def held():
+        return {text: id_ for id_, text in rows(job, REVIEWS, "review_id", "text")}
+
+    same_day = ",u,i,5,Breakfast,2020-01-02,", ",u,i,5,Dinner,2020-01-02,"
+    assert load("a.csv", 1, "1,u,i,4,A,,", *same_day) == (3, 3, 0, 0, 0)
+    assert load("b.csv", 2, "1,v,j,4,B,,", same_day[1]) == (2, 1, 0, 1, 0)
+    ids = held()
+    assert (ids["A"], ids["B"][:2]) == ("1", "1~")
+
+    remove(job, [str(tmp_path / "a.csv")])
+    assert load("b.csv", 3, "1,v,j,4,Edited,,", ",u,i,1,Cold,2020-01-02,") == (2, 0, 2, 0, 0)
+    assert held() == {"Edited": ids["B"], "Cold": ids["Dinner"]}
+    assert dict(rows(job, FILES, "path", "is_whole"))[str(tmp_path / "b.csv")]
+    assert load("b.csv", 4, "1,w,j,4,Next night,,") == (1, 1, 0, 0, 0)
+    assert not dict(rows(job, FILES, "path", "is_whole"))[str(tmp_path / "b.csv")]
+
+
+def test_what_0_2_stored_keeps_its_id_and_what_it_merged_comes_back(job, tmp_path):
+    records = [
+        "1,u,k,4,Site A,,",
+        ",Guest,i,4,Lost,2020-01-02,",
+        ",Guest,i,4,Fine,2020-01-02,",
+        ",u,i,4,Fine,2020-01-02 23:30:00 PST,",
+        ",u,i,4,Fine,,En pareja",
+        "#NAME?,w,i,4,Lost,,",
+        "#NAME?,v,i,4,Fine,,",
+    ]
+    dump = write(tmp_path / "a.csv", HEADER + "\n".join(records), 1)
+
+    def form(id_, user, item="i", text="Fine", at=None, file=dump):
+        cells = (id_, user, item, 4, None, text, at, [], file, datetime.now(UTC), 0)
+        return dict(zip(REVIEWS.schema.names, cells, strict=True))
+
+    site_b = form("1", "x", "j", "Site B", file="b.csv")
+    stored = [
+        site_b,
+        form("6fb2eef73d30687ad45d", "Guest", at=datetime(2020, 1, 2, tzinfo=UTC)),
+        form("91ea6e05013f889c24f9", "u", at=datetime(2020, 1, 2, 23, 30, tzinfo=UTC)),
+        form("8ecc9ef467f3446f17a1", "u"),
+        form("#NAME?", "v"),
+    ]
+    for table, forms in {REVIEWS: stored, REVIEW_FORMS: [site_b, form("1", "u", "k")]}.items():
+        job.warehouse.create(table)
+        job.warehouse.overwrite(table, pa.Table.from_pylist(forms, table.schema))
+
+    assert counts(*ingest(job, [dump])) == (7, 3, 4, 0, 0)
+    texts = dict(rows(job, REVIEWS, "review_id", "text"))
+    assert [texts.pop(row["review_id"]) for row in stored] == ["Site B", *["Fine"] * 4]
+    assert sorted(texts.values()) == ["Lost", "Lost", "Site A"]
+    assert rows(job, REVIEW_FORMS, "review_id", "user_id") == [("1", "x")]
+    copy = write(tmp_path / "copy.csv", HEADER + "\n".join(records), 2)
+    assert counts(*ingest(job, [copy])) == (7, 0, 0, 7, 0)
+
+
+def test_cities_of_one_name_are_two_destinations(job, tmp_path):
+    places = [("Portland", "OR"), ("Portland", "Maine"), ("Honolulu", "HI")]
+    listed = (business(at, city=city, state=state) for at, (city, state) in enumerate(places))
+    ingest(job, [write(tmp_path / "places.json", lines(*listed), 1)])
+    assert rows(job, ITEMS, "city") == [("Honolulu",), ("Portland, ME",), ("Portland, OR",)]
 
 
 def test_every_record_of_the_real_hotels_is_accounted_for(job, real_data):

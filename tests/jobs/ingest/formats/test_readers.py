@@ -6,7 +6,7 @@ import io
 import json
 import lzma
 import tarfile
-import zipfile
+from compression import zstd
 from datetime import UTC, datetime
 from functools import partial
 
@@ -16,8 +16,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.dumps import lines, parse, parse_content, yelp
+from tests.support.dumps import lines, parse, parse_content, yelp, zipped
 from tests.support.layouts import AMAZON_2013, DAT_2009, LAYOUTS
+from tests.support.workbooks import workbook
 from whyrec.errors import WhyrecError
 from whyrec.jobs.ingest.formats import json_records
 from whyrec.jobs.ingest.formats.streams import MAX_RECORD_CHARACTERS
@@ -31,13 +32,7 @@ LINES = lines(*RECORDS)
 HEADER = "review_id,user_id,business_id,stars,text,date\n"
 ROWS = 'r1,u1,b1,4.5,"Café, ""nice""",2020-01-15\nr2,u2,b2,4,"Two\nlines",2020-02-03\n'
 CSV = HEADER + ROWS
-
-
-def zipped(files):
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return buffer.getvalue()
+SHEET = [list(RECORDS[0]), *(list(record.values()) for record in RECORDS)]
 
 
 def tarred(files):
@@ -71,6 +66,9 @@ SAME = {
     "gzip": gzip.compress(LINES.encode()),
     "bzip2": bz2.compress(CSV.encode()),
     "xz": lzma.compress(CSV.encode()),
+    "zstd": zstd.compress(CSV.encode()),
+    "xlsx": workbook({"Notes": [["Exported on Monday"]], "Reviews": SHEET, "Empty": []}),
+    "xlsx in zip": zipped({"a.xlsx": workbook({"Reviews": [["Our reviews"], [], *SHEET]})}),
     "zip": zipped({"a/reviews.csv": CSV, "__MACOSX/a/._reviews.csv": "\0\5", "a/.DS_Store": "x"}),
     "tar.gz in zip": zipped({"all.tar": gzip.compress(tarred({"./reviews.json": LINES}))}),
     "Parquet": parquet([r | {"date": datetime.fromisoformat(r["date"])} for r in RECORDS]),
@@ -84,6 +82,11 @@ SAME = {
     "repeated header": CSV.replace("r2,", f"{HEADER}r2,"),
     "trailing separator": HEADER.replace("\n", ",\n") + ROWS.replace("15\n", "15,\n"),
     "ratings in words": CSV.replace("4.5", "4.5 out of 5 stars").replace(",4,", ",4/5,"),
+    "rated": CSV.replace("4.5", "Rated 4.5 out of 5").replace(",4,", ",4-star rating,"),
+    "ratings in German": CSV.replace("4.5", '"4,5 von 5 Sternen"').replace(",4,", ",★★★★☆,"),
+    "named zones": dated("2020-01-15 09:00:00 JST", "Mon Feb 3 01:00:00 CET 2020"),
+    "zones by place": dated("Jan 15 2020 12:00 AM Europe/London", "2020-02-03T09:00[Asia/Tokyo]"),
+    "UTC by name": dated("2020-01-15 00:00:00 UTC", "Mon 03 Feb 2020 00:00:00 GMT"),
     "a scale with a decimal": CSV.replace("4.5", "4.5/5.0"),
     "zip with Windows' hidden files": zipped({"a.csv": CSV, "Thumbs.db": "x", "desktop.ini": "x"}),
     "an empty list before the reviews": json.dumps({"items": [], "reviews": RECORDS}),
@@ -126,6 +129,11 @@ REFUSED = {
     "half a block": (DAT_2009 + "<Author>bo\n<Content>It wa", "cut short"),
     "half a gzip": (SAME["gzip"][:-9], "cut short"),
     "half a bzip2": (SAME["bzip2"][:-9], "cut short"),
+    "half a zstd": (SAME["zstd"][:-9], "cut short"),
+    "a damaged workbook": (zipped({"xl/workbook.xml": "<"}), "damaged"),
+    "a workbook of notes": (workbook({"Notes": [["Late"]]}), "in sheet Notes, it has no known"),
+    "an unknown packing": (b"7z\xbc\xaf\x27\x1c\0\4\x8d\1\2\x10", "it is not text"),
+    "a zone of several countries": (dated("2020-01-15 10:00 IST", ""), "ingest.time_zones"),
     "half a zip": (SAME["zip"][:-40], "cut short"),
     "a tar cut between members": (tarred({"a.json": LINES, "b.json": LINES})[:1024], "cut short"),
     "half a Parquet file": (SAME["Parquet"][:-20], "cut short"),
@@ -140,8 +148,8 @@ REFUSED = {
     "a short year, and a day like its month": (dated("03-03-04", "03-03-04"), "year first or last"),
     "both orders": (dated("15/01/2020", "02/23/2020"), "ingest.day_first"),
     "a column twice": (HEADER.replace("date", "text") + ROWS, "two columns are named 'text'"),
-    "deep nesting": (LINES + '{"a":' + "[" * 5000 + "]" * 5000 + "}\n", "nested too deeply"),
-    "deep nesting in an array": ("[" * 5000, "nested too deeply"),
+    "deep nesting": (LINES + '{"a":' + "[" * 10**6 + "]" * 10**6 + "}\n", "nested too deeply"),
+    "deep nesting in an array": ("[" * 10**6, "nested too deeply"),
 }
 
 
@@ -190,6 +198,9 @@ def test_records_far_beyond_real_ones_are_read(read):
         ({"date": "3 Jan 2020 10:00 +9900"}, "bad date"),
         ({"date": "2025-06-03"}, "future date"),
         ({"business_id": " "}, "no item"),
+        ({"business_id": "#NAME?"}, "bad id"),
+        ({"stars": 10**400}, "rating out of range"),
+        ({"date": "2020-01-15 10:00 Mars/Olympus"}, "bad date"),
         ({"business_id": "9.78E+12"}, "bad id"),
         ({"text": ["a"]}, "bad text"),
         ({"text": "half an emoji \ud83d"}, "wrong bytes"),
@@ -261,6 +272,49 @@ def test_the_setting_decides_ambiguous_dates(read):
 
 def test_the_setting_puts_a_short_year_last(read):
     assert read(dated("15-01-20", "03-02-20"), day_first=True).reviews == read(CSV).reviews
+
+
+@pytest.mark.parametrize("written", ["2020-01-02 23:30:00 PST", "Jan 3, 2020 2:30 AM ET"])
+def test_a_zone_behind_utc(read, written):
+    (review,) = read(lines(yelp(1, date=written))).reviews
+    assert review["reviewed_at"] == datetime(2020, 1, 3, 7, 30, tzinfo=UTC)
+
+
+def test_the_setting_places_a_zone(read):
+    content = dated("2020-01-15 05:30 IST", "2020-02-03 08:00 CST")
+    zones = {"IST": "Asia/Kolkata", "CST": "Asia/Shanghai"}
+    assert read(content, time_zones=zones).reviews == read(CSV).reviews
+
+
+@pytest.mark.parametrize(
+    "when", ["2 years ago", "Edited a year ago", "Yesterday at 10:00", "vor 3 Wochen", "3d"]
+)
+def test_a_relative_date_leaves_the_review_undated(read, when):
+    found = read(dated(when, "2020-02-03"))
+    assert [review["reviewed_at"] is None for review in found.reviews] == [True, False]
+    assert found.summary.left_empty == {"relative dates": 1}
+
+
+@pytest.mark.parametrize(
+    "row", [",,Average,4.25,,\n", "Total,2,,8.5,,\n", "Grand total:,8.5", "Average rating,,,4,,"]
+)
+def test_a_totals_row_is_no_review(read, row):
+    found = read(CSV + row)
+    assert found.reviews == read(CSV).reviews
+    assert [reject["reason"] for reject in found.rejects] == ["totals row"]
+    assert not read(CSV + row, max_rejected=0).refusal
+
+
+def test_an_item_may_be_named_total(read):
+    assert len(read("item,user,rating,text\nTotal,7,4,Cheap\nTotal,bo,4,\n").reviews) == 2
+
+
+def test_a_workbook_keeps_its_ids_and_its_own_encoding(read):
+    rows = [["user", "item", "rating", "text"], [7, 12, 4, "Café"], [7, 1.2345678901234e18, 4, "x"]]
+    found = read(workbook({"Reviews": rows, "Chart": [["Stars"]]}), encoding="cp1252")
+    assert [(r["user_id"], r["item_id"], r["text"]) for r in found.reviews] == [("7", "12", "Café")]
+    assert [reject["reason"] for reject in found.rejects] == ["bad id"]
+    assert found.summary.skipped == ["sheet Chart (no known layout)"]
 
 
 def test_an_archive_names_what_it_skips(read):
@@ -335,7 +389,7 @@ FIELDS = [*yelp(1), "title", "name", "city", "categories", "is_open", "trip_type
 def test_any_values_give_one_row_for_each_record(tmp_path_factory, changes):
     content = lines(yelp(0), *(yelp(1, **change) for change in changes))
     found = parse_content(tmp_path_factory.getbasetemp(), content, day_first=True)
-    assert not found.refusal
+    assert not found.summary.refusals
     assert found.summary.read == len(changes) + 1
     assert is_accounted_for(found)
     assert all(1 <= review["rating"] <= 5 and review["item_id"] for review in found.reviews)

@@ -95,6 +95,11 @@ def test_a_dat_review_with_a_script_for_text_keeps_title_and_rating(read):
     assert [review[name] for name in REVIEW] == [None, "77", 4, "Good", None]
 
 
+def test_a_dat_review_may_have_all_its_ratings_in_one_line(read):
+    content = DAT_2009.replace("<Overall>4\n<Value>-1", "<Rating>4\t2\t-1\t") * 2
+    assert read(content).reviews == read(DAT_2009).reviews * 2
+
+
 def test_settings_name_columns_and_contexts(read):
     content = "Guest,Film,Points,Time,With\n1,tt1,10,Weekend,Partner\n1,tt1,1,NA,Alone\n"
     columns = {"user_id": "Guest", "item_id": "Film", "rating": "Points", "companion": "With"}
