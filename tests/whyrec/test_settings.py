@@ -47,6 +47,7 @@ def test_the_paper_preset_reaches_the_model_and_yields_to_its_settings(home):
         ("train.epochs=0", "train.epochs = 0: Input should be greater than or equal to 1"),
         ("train.epochs", "expected KEY=VALUE"),
         ("train=3", "Setting train = 3"),
+        ("ingest.time_zones.IST=Asia/Kolkatta", "Did you mean Asia/Kolkata"),
         ("model.ceasar.dim=4", "Unknown model 'ceasar'. Did you mean caesar"),
         ("model.caesar.dims=4", "Did you mean dim?"),
         ("model.caesar.dim=0", "dim must be a finite number, 1 or more"),

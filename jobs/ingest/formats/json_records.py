@@ -12,7 +12,7 @@ import msgspec
 
 from whyrec.jobs.ingest.formats.records import BadFileError, Broken, Record
 from whyrec.jobs.ingest.formats.streams import MAX_RECORD_CHARACTERS, Text, check_size
-from whyrec.jobs.ingest.sources.names import inherited
+from whyrec.jobs.ingest.sources.names import explained, inherited
 
 MAX_LITERAL_CHARACTERS = 1_000_000  # Python's parser takes a hundred times the text in memory
 _CHUNK_CHARACTERS = 1 << 20
@@ -77,9 +77,11 @@ def read_documents(text: Text, is_review: Callable[[Record], bool]) -> Iterator[
             yield _record(value)
         else:  # each listed review gets the document's other fields, such as its hotel
             listed = value.pop(key)
-            shared = inherited(value) if key.lower() == "reviews" else value
+            if key.lower() == "reviews":
+                value = inherited(value)
+                listed = (explained(each) if isinstance(each, dict) else each for each in listed)
             yield from (
-                _record(shared | each if isinstance(each, dict) else each) for each in listed
+                _record(value | each if isinstance(each, dict) else each) for each in listed
             )
 
 

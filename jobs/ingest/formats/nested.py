@@ -10,11 +10,9 @@ from typing import Any
 from whyrec.jobs.ingest.formats.json_records import python_literal
 from whyrec.jobs.ingest.formats.records import Broken, Record
 from whyrec.jobs.ingest.sources.layout import has, plain
-from whyrec.jobs.ingest.sources.names import USUAL, inherited
+from whyrec.jobs.ingest.sources.names import USUAL, explained, inherited
 
 _LIST_OF_OBJECTS = re.compile(r"""\s*\[\s*\{\s*["']""")
-# Inside a review, these vague names have one meaning.
-_MEANINGS = {"name": "reviewer_name", "description": "review_content", "when": "posted_at"}
 
 
 def nests(records: Sequence[Record], are_reviews: bool) -> list[str]:
@@ -36,7 +34,7 @@ def reviews_in(record: Record, columns: Sequence[str]) -> Iterator[Record | Brok
     shared = inherited(record)
     for listed in chain.from_iterable(map(_listed, cells)):
         if isinstance(listed, dict):
-            yield shared | _renamed(listed)
+            yield shared | explained(listed)
         else:
             yield Broken(str(listed), "not a list of reviews")
 
@@ -48,12 +46,8 @@ def _holds_objects(cell: Any) -> bool:
 
 
 def _are_rated(cell: Any) -> bool:
-    names = [name for each in _listed(cell) if isinstance(each, dict) for name in _renamed(each)]
+    names = [name for each in _listed(cell) if isinstance(each, dict) for name in explained(each)]
     return has(names, USUAL["rating"]) and has(names, f"{USUAL['text']}|{USUAL['reviewed_at']}")
-
-
-def _renamed(review: Record) -> Record:
-    return {_MEANINGS.get(plain(name), name): value for name, value in review.items()}
 
 
 def _listed(cell: Any) -> list[Any]:

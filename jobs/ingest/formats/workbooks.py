@@ -16,9 +16,10 @@ class Sheet(io.BufferedReader):
 
 def sheets(stream: IO[bytes], buffer_size: int) -> Iterator[tuple[str, Sheet]]:
     stream.seek(0)
-    with CalamineWorkbook.from_filelike(stream, load_merged_cells=False) as workbook:
+    with CalamineWorkbook.from_filelike(stream) as workbook:
         for name in workbook.sheet_names:
-            rows = workbook.get_sheet_by_name(name).to_python(preserve_errors=True)
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+            rows = sheet.to_python(preserve_errors=True)
             csv.writer(text := io.StringIO()).writerows(map(_written, row) for row in rows)
             yield name, Sheet(io.BytesIO(text.getvalue().encode()), buffer_size)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from whyrec.jobs.ingest.formats.records import BadFileError, BadValueError
@@ -24,6 +25,7 @@ class Ratings:
     def __init__(self, columns: Columns, reviews: Sequence[tuple[Any, ...]]) -> None:
         """`reviews` has each record's item, and then whatever tells it from its item's others."""
         self._columns = columns
+        self._numbers = cache(self._read)
         self._items = [review[0] for review in reviews]
         self._repeats = len(set(reviews)) - len(set(self._items))
 
@@ -50,7 +52,7 @@ class Ratings:
         if self._repeats and any(number * 2 % 1 for number in numbers):
             return True
         others = (other for other in self._columns.names if _RATING_WORD.search(plain(other)))
-        is_class = "star" in plain(name) and len(numbers) > 1
+        is_class = ("star" in plain(name) and len(numbers) > 1) or any(n % 1 for n in numbers)
         is_telling = is_general and self._repeats >= (MIN_FOR_CLASS if is_class else 2)
         return is_telling and (is_class or any(map(self._varies, others)))
 
@@ -58,7 +60,7 @@ class Ratings:
         pairs = {(self._items[at], number) for at, number in self._numbers(name).items()}
         return len(pairs) > len({item for item, _ in pairs})
 
-    def _numbers(self, name: str) -> dict[int, float]:
+    def _read(self, name: str) -> dict[int, float]:
         numbers = {}
         for at, cell in enumerate(self._columns.cells(name)):
             with suppress(BadValueError):

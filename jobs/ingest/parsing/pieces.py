@@ -23,11 +23,11 @@ from whyrec.jobs.ingest.formats.workbooks import Sheet
 from whyrec.jobs.ingest.parsing import rows
 from whyrec.jobs.ingest.parsing.dates import Dates
 from whyrec.jobs.ingest.parsing.forgotten import Forgotten
-from whyrec.jobs.ingest.parsing.reader import Reader, Records, UnknownLayoutError
+from whyrec.jobs.ingest.parsing.reader import Reader, Records, UnknownLayoutError, needs
 from whyrec.jobs.ingest.parsing.summary import Summary
 from whyrec.jobs.ingest.parsing.values import STARS
 from whyrec.jobs.ingest.sources import catalog, yelp
-from whyrec.jobs.ingest.sources.layout import Layout
+from whyrec.jobs.ingest.sources.layout import Layout, has
 from whyrec.settings import IngestSettings
 
 _MAX_NAMED = 12
@@ -42,6 +42,7 @@ _FAULTS = (
     *DAMAGE,
 )
 
+_SIGNED = "review_id|user_id|reviewer_id|customer_id|username|user|reviewer"
 OWN, NESTED = "own", "nested"  # a file's records, and the reviews inside them
 
 
@@ -124,7 +125,7 @@ class Parser:
                 if skipped := (yield from self._batch(batch, name)):
                     return self._skip(name, skipped)
         except UnknownLayoutError as error:
-            if not isinstance(stream, Sheet):
+            if error.is_near_miss or not isinstance(stream, Sheet):
                 raise
             self._skip(name, "no known layout")  # notes and charts lie beside the reviews
             self._unknown_sheets.append(f"in {name}, {error}")
@@ -144,8 +145,7 @@ class Parser:
             inner = [each for record in records for each in nested.reviews_in(record, self._nests)]
             broken += [each for each in inner if isinstance(each, Broken)]
             yield from self._convert(NESTED, [each for each in inner if isinstance(each, dict)])
-            holder = self._layout_of(_names(records))
-            records = records if holder and holder.holds == "items" else []
+            records = records if self._stand_alone(_names(records)) else []
         self._summary.read += len(broken)
         yield from self._rejects(rows.broken(broken))
         yield from self._convert(OWN, records)
@@ -155,6 +155,11 @@ class Parser:
             else:
                 yield from self._convert(other, its_records)
         return None
+
+    def _stand_alone(self, names: list[str]) -> bool:
+        """Whether records that hold reviews are items, or reviews too, and not just their frame."""
+        layout = self._layout_of(names)
+        return layout is not None and (layout.holds == "items" or has(names, _SIGNED))
 
     def _recognise(self, part: str, names: list[str]) -> Layout:
         layout = self._layout_named.get(part) or self._layout_of(names)
@@ -180,9 +185,10 @@ class Parser:
     def _items(self, batch: rows.Batch, records: list[Record]) -> Iterator[pa.RecordBatch]:
         items = batch.items()
         if not self._nests and batch.are_reviews():
+            missing = catalog.missing(_names(records), self._settings)
             raise BadFileError(
                 f"its columns {batch.unused_columns()[:_MAX_NAMED]} suggest reviews, not items. "
-                f"{self._reader.needs([_names(records)])}. If it does list items, leave those out"
+                f"{needs(missing)}. If it does list items, leave those out"
             )
         return self._rows("item", items)
 

@@ -1,7 +1,7 @@
 """One plain file to batches of records, in whichever format it turns out to have."""
 
 import io
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -22,7 +22,12 @@ Records = list[Record | Broken]
 
 
 class UnknownLayoutError(BadFileError):
-    pass
+    def __init__(self, first_line: str, missing: Sequence[str]) -> None:
+        super().__init__(
+            f"it has no known layout: it starts with {first_line[:200]!r}. {needs(missing)}, or "
+            "all the columns of a file without a header in ingest.header"
+        )
+        self.is_near_miss = list(missing) in (["item_id"], ["rating"])
 
 
 @dataclass(frozen=True)
@@ -62,18 +67,15 @@ class Reader:
         return (layout := self.layout_of(record)) is not None and layout.holds == "reviews"
 
     def unknown(self, start: str, headers: Iterable[list[str]]) -> UnknownLayoutError:
-        first_line = start.strip().partition("\n")[0]
-        return UnknownLayoutError(
-            f"it has no known layout: it starts with {first_line[:200]!r}. {self.needs(headers)}, "
-            "or all the columns of a file without a header in ingest.header"
-        )
-
-    def needs(self, headers: Iterable[list[str]]) -> str:
-        """Says which settings would make the likeliest of `headers` one of reviews."""
         missing = min((catalog.missing(names, self.settings) for names in headers), key=len)
-        keys = missing or list(_NEEDS)
-        needs = ", and ".join(f"{_NEEDS[key]} (ingest.columns.{key})" for key in keys)
-        return f"Reviews need {needs}: name {'that column' if len(keys) == 1 else 'those columns'}"
+        return UnknownLayoutError(start.strip().partition("\n")[0], missing)
+
+
+def needs(missing: Sequence[str]) -> str:
+    """Says which settings would make a table one of reviews."""
+    keys = missing or list(_NEEDS)
+    listed = ", and ".join(f"{_NEEDS[key]} (ingest.columns.{key})" for key in keys)
+    return f"Reviews need {listed}: name {'that column' if len(keys) == 1 else 'those columns'}"
 
 
 def _batched(records: Iterable[Record | Broken], text: Text) -> Iterator[Records]:

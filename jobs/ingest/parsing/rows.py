@@ -17,7 +17,7 @@ from whyrec.jobs.ingest.parsing import former, ids, lookalikes, places, values
 from whyrec.jobs.ingest.parsing.companions import companion
 from whyrec.jobs.ingest.parsing.dates import Dates
 from whyrec.jobs.ingest.sources.layout import Columns, Layout, plain
-from whyrec.jobs.ingest.sources.names import USUAL
+from whyrec.jobs.ingest.sources.names import MEANINGS, USUAL
 from whyrec.tables import ITEMS, LONG, REJECTS, REVIEWS, TEXT
 
 REVIEW = ("review_id", "user_id", "item_id", "rating", "title", "text", "reviewed_at", "context")
@@ -98,7 +98,11 @@ class Batch:
         )
 
     def unused_columns(self) -> list[str]:
-        return sorted(filter(plain, self._columns.unused))
+        unused = self._columns.unused
+        used = self._columns.names - unused
+        return sorted(
+            name for name in unused if plain(name) and MEANINGS.get(plain(name)) not in used
+        )
 
     def rejects(self) -> Arrays:
         return rejects(

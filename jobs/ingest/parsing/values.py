@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
+from unicodedata import normalize
 
 from whyrec.jobs.ingest.formats.records import BadValueError, Reason
 from whyrec.jobs.text.cleaning import clean
@@ -100,7 +101,7 @@ def _written_rating(written: str | None, high: float) -> float:
         raise BadValueError(Reason.NO_RATING)
     if drawn := _DRAWN_STARS.fullmatch(written.replace("\ufe0f", "")):
         return len(drawn[1])
-    match = _RATING.fullmatch(" ".join(written.lower().split()))
+    match = _RATING.fullmatch(" ".join(normalize("NFKC", written).lower().split()))
     if not match or float(match[2] or high) != high:
         raise BadValueError(Reason.BAD_RATING, written)
     return float(match[1].replace(",", "."))

@@ -46,6 +46,14 @@ _OF_THE_ITEM = {
     for column in ("rating", "title", "text", "reviewed_at")
     for name in USUAL[column].split("|")
 }
+# In a review that an item lists, these vague names have one meaning.
+MEANINGS = {"name": "reviewer_name", "description": "review_content", "when": "posted_at"}
+
+
+def explained(listed: Record) -> Record:
+    """A listed review, with each vague field also under a usual name."""
+    vague = (name for name in listed if plain(name) in MEANINGS)
+    return {MEANINGS[plain(name)]: listed[name] for name in vague} | listed
 
 
 def inherited(holder: Record) -> Record:

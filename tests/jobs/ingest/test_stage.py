@@ -266,7 +266,7 @@ def test_what_0_2_stored_keeps_its_id_and_what_it_merged_comes_back(job, tmp_pat
         job.warehouse.create(table)
         job.warehouse.overwrite(table, pa.Table.from_pylist(forms, table.schema))
 
-    assert counts(*ingest(job, [dump])) == (7, 3, 4, 0, 0)
+    assert counts(*ingest(job, [dump])) == (7, 3, 3, 1, 0)
     texts = dict(rows(job, REVIEWS, "review_id", "text"))
     assert [texts.pop(row["review_id"]) for row in stored] == ["Site B", *["Fine"] * 4]
     assert sorted(texts.values()) == ["Lost", "Lost", "Site A"]

@@ -132,6 +132,10 @@ REFUSED = {
     "half a zstd": (SAME["zstd"][:-9], "cut short"),
     "a damaged workbook": (zipped({"xl/workbook.xml": "<"}), "damaged"),
     "a workbook of notes": (workbook({"Notes": [["Late"]]}), "in sheet Notes, it has no known"),
+    "a sheet that lacks a rating": (
+        workbook({"Ours": SHEET, "Theirs": [["user", "item", "mood"]]}),
+        "ingest.columns.rating",
+    ),
     "an unknown packing": (b"7z\xbc\xaf\x27\x1c\0\4\x8d\1\2\x10", "it is not text"),
     "a zone of several countries": (dated("2020-01-15 10:00 IST", ""), "ingest.time_zones"),
     "half a zip": (SAME["zip"][:-40], "cut short"),

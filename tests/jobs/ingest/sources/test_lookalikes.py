@@ -80,11 +80,12 @@ def test_the_reviews_own_rating_is_chosen(read, table):
     "table",
     [
         rated("place_id,rating", "a,4.3", "a,4.3"),
+        rated("place_id,rating", *["a,4.5"] * 11),
         rated("hotel_id,stars", *["a,3", "b,5"] * 6),
         rated("hotel_id,stars,score", "a,3,1", "b,4,5"),
         rated("hotel_id,rating,my_grade", "a,4,1", "a,4,5", "a,4,2"),
     ],
-    ids=["an average", "a class", "either", "an unknown name"],
+    ids=["an average", "a round average", "a class", "either", "an unknown name"],
 )
 def test_a_rating_that_may_be_the_items_needs_the_setting(read, table):
     assert "ingest.columns.rating" in read(table).refusal
@@ -93,7 +94,7 @@ def test_a_rating_that_may_be_the_items_needs_the_setting(read, table):
 
 
 def test_users_may_agree(read):
-    assert not read(rated("hotel_id,rating", *["a,3", "b,4.5"] * 6)).refusal
+    assert not read(rated("hotel_id,rating", *["a,3", "b,5"] * 6)).refusal
 
 
 NESTED = [{"Name": "Pim", "Rating": 5, "Description": "Good tea", "When": "2020-01-15"}]
@@ -122,6 +123,18 @@ def test_reviews_in_a_cell_are_never_dropped_without_a_word(read):
     unrated = csv_of(CAFE | {"reviews": json.dumps([{"name": "Pim", "mood": 5}])})
     assert "a rating (ingest.columns.rating)" in read(unrated).refusal
     assert read(unrated, columns={"rating": "mood"}).reviews[0]["rating"] == 5
+
+
+def test_a_documents_reviews_may_have_vague_names(read):
+    for settings in ({}, {"columns": {"user_id": "Name"}}):
+        found = read(lines(CAFE | {"reviews": NESTED}), **settings)
+        assert [(r["user_id"], r["text"]) for r in found.reviews] == [("Pim", "Good tea")]
+        assert found.summary.unused == []
+
+
+def test_a_review_that_lists_others_is_kept_too(read):
+    found = read(lines(yelp(1, previous_reviews=[yelp(2)])))
+    assert {review["review_id"] for review in found.reviews} == {"r1", "r2"}
 
 
 def test_a_reviews_replies_are_no_reviews(read):
