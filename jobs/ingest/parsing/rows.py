@@ -69,7 +69,7 @@ class Batch:
         found["context"] = self._contexts(found, self._companion)
         then = self._formerly(found, dates, scale) | {"review_id": given}
         described = self._described(found["item_id"])
-        identified = found | {
+        identified: Cells = found | {
             "review_id": ids.asked_for(found),
             "basis": self._bases(found),
             "former_id": former.review_ids(found, then),
