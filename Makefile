@@ -1,9 +1,9 @@
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo install lint test test-slow docs constraints
+.PHONY: demo install pipeline lint test test-slow docs constraints
 
-demo: install
+demo: pipeline
 	$(BIN)/whyrec demo
 
 test: install
@@ -12,16 +12,20 @@ test: install
 test-slow: install
 	$(BIN)/pytest -m slow
 
-lint: install
+lint: pipeline
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-docs: install
+docs: pipeline
 	$(BIN)/python scripts/reference.py
 
-install: $(VENV)/installed
+install: pipeline
+	@scripts/ensure-postgres $(VENV)
+
+# All that the stages need. Only Airflow needs PostgreSQL.
+pipeline: $(VENV)/installed
 	@scripts/ensure-java $(VENV)
 	@$(BIN)/python -m whyrec.jobs.spark
 	@$(BIN)/python -m whyrec.warm_up

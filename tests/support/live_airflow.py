@@ -51,6 +51,10 @@ class Live:
                 sockets = process.net_connections()
                 self.listeners |= {s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN}
 
+    def kill(self, part):
+        [found] = [each for each in self.launcher.children() if part in " ".join(each.cmdline())]
+        found.kill()
+
     def sign_in(self, password=None):
         passwords = json.loads((self.home / "airflow/passwords.json").read_text())
         password = password or passwords["admin"]

@@ -13,14 +13,15 @@ from whyrec.settings import load, require_datasets, workspace
 def airflow(port: int) -> None:
     """Run each dataset's DAGs in a local Airflow, until Ctrl-C."""
     # Importing it would take over logging, and make a folder in the user's home.
-    if not any(distributions(name="apache-airflow-core")):
+    if not all(any(distributions(name=name)) for name in ("apache-airflow-core", "psycopg")):
         raise WhyrecError('Airflow is not installed. In the checkout: pip install ".[airflow]"')
     for dataset in require_datasets(workspace()):
         try:
             load(dataset)
         except WhyrecError as error:
             click.echo(f"Warning: the runs of {dataset} will fail. {error}", err=True)
-    from whyrec.local_airflow.launcher import USER, LocalAirflow
+    from whyrec.local_airflow.files import USER
+    from whyrec.local_airflow.launcher import LocalAirflow
 
     local = LocalAirflow(workspace(), port)
     ready = (

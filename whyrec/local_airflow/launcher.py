@@ -3,48 +3,34 @@
 import json
 import logging
 import os
-import secrets
-import signal
 import socket
 import sys
-import time
-from base64 import urlsafe_b64encode
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
+from functools import partial
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.request import getproxies
 
 from filelock import FileLock, Timeout
 
 from whyrec.errors import WhyrecError
-from whyrec.local_airflow.processes import Family
+from whyrec.local_airflow import files, history
+from whyrec.local_airflow.postgres import Postgres
+from whyrec.local_airflow.supervisor import Command, Supervisor
 
 log = logging.getLogger(__name__)
 
-HOST, USER, POOL = "127.0.0.1", "admin", "gpu"
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-DAG_FILE = "from whyrec.dags.definitions import *  # each dataset's Airflow DAGs\n"
-CONFIG = """\
-# Yours to change. `whyrec airflow` sets the address, the login and the executor itself.
-[core]
-# How many tasks run at once. Each may start a Spark driver.
-parallelism = 4
-dags_are_paused_at_creation = False
-fernet_key = {fernet_key}
-
-[api]
-# The API's pages of documentation would load their scripts from remote hosts.
-enable_swagger_ui = False
-secret_key = {secret_key}
-
-[api_auth]
-jwt_secret = {jwt_secret}
+HOST, TRAIN_POOL, BACKFILL_POOL = "127.0.0.1", "gpu", "backfill"
+POOLS = {TRAIN_POOL: "whyrec's training tasks", BACKFILL_POOL: "The other tasks of backfills"}
+ADD_POOL = """
+INSERT INTO slot_pool (pool, description, slots, include_deferred) VALUES (%s, %s, 1, false)
+ON CONFLICT DO NOTHING -- so that a number of slots that was set in the UI stays
 """
-
-
-class Stopped(Exception):
-    """A signal asked for the end."""
+RELEASE_ASSETS = """
+DELETE FROM asset_active WHERE name IN (SELECT name FROM asset WHERE "group" = 'whyrec')
+"""
 
 
 class LocalAirflow:
@@ -52,75 +38,52 @@ class LocalAirflow:
         self.workspace, self.port = workspace, port
         self.home = workspace / "airflow"
         self.url = f"http://{HOST}:{port}"
-        self.password_file = self.home / "passwords.json"
-        self._services: dict[str, Family] = {}
-        self._is_stopping = False
+        self.password_file = self.home / files.PASSWORDS
+        self._supervisor = Supervisor(self.home / "logs", self.home / "processes.json")
 
     def serve(self, on_ready: Callable[[], None]) -> None:
-        """Run until a signal comes or a part dies. Then stop the rest, the last started first."""
+        """Run until a signal comes, or a part keeps dying."""
         self.home.mkdir(mode=0o700, exist_ok=True)
-        try:
-            with self._alone(), self._catching_signals(), ExitStack() as self._running:
-                self._require_free_port()
-                self._write_files()
-                self._set_up_database()
-                self._start_services()
-                on_ready()
-                self._wait(lambda: False)
-        except Stopped:
-            log.info("Airflow has stopped")
-
-    def _write_files(self) -> None:
-        for folder in ("dags", "logs"):
-            (self.home / folder).mkdir(exist_ok=True)
-        (self.home / "dags" / "whyrec_dags.py").write_text(DAG_FILE)
-        config = CONFIG.format(
-            fernet_key=urlsafe_b64encode(secrets.token_bytes(32)).decode(),
-            secret_key=secrets.token_hex(32),
-            jwt_secret=secrets.token_hex(64),
-        )
-        _write_secret(self.home / "airflow.cfg", config)
-        _write_secret(self.password_file, json.dumps({USER: secrets.token_urlsafe(18)}) + "\n")
+        # A socket's path holds about 100 bytes, too few for the workspace or even for TMPDIR.
+        private = partial(TemporaryDirectory, prefix="whyrec-", dir="/tmp")
+        with self._alone(), private() as sockets, self._supervisor.in_charge():
+            self._require_free_port()
+            self._postgres = Postgres(self.home / "postgres", Path(sockets))
+            files.write(self.home)
+            self._set_up_database()
+            self._start_services()
+            on_ready()
+            self._supervisor.wait(lambda: False)
+        log.info("Airflow has stopped")
 
     def _set_up_database(self) -> None:
         log.info("Setting up Airflow in %s", self.home)
-        self._run("db", "migrate")
-        # Once only, so that a number of slots that was set in the UI stays.
-        if not (made := self.home / f".pool-{POOL}").exists():
-            self._run("pools", "set", POOL, "1", "whyrec's training tasks")
-            made.touch()
+        self._postgres.start(self._supervisor)
+        self._migrate(self._postgres.url)
+        with self._postgres.connect() as database:
+            history.carry_over(self.home / "airflow.db", database, self._migrate)
+            database.cursor().executemany(ADD_POOL, POOLS.items())
+            # In a moved workspace the tables' old places hold their names, which fails each task.
+            database.execute(RELEASE_ASSETS)
+        # Or a night that is overdue would start from the DAGs of before a move or an upgrade.
+        self._supervisor.run(self._airflow("dags reserialize"))
+
+    def _migrate(self, database_url: str) -> None:
+        self._supervisor.run(self._airflow("db migrate", url=database_url))
 
     def _start_services(self) -> None:
-        """The scheduler starts once the API server, to which its tasks report, answers."""
+        """The scheduler comes after the API server, to which its tasks report."""
         log.info("Starting Airflow")
-        self._services = {name: self._start(name) for name in ("api-server", "dag-processor")}
-        self._wait(lambda: self._is_healthy("dag_processor"))
+        keep_running, is_healthy = self._supervisor.keep_running, self._is_healthy
+        keep_running(self._airflow("api-server"), partial(is_healthy, "metadatabase"))
         # The server of logs cannot be kept to loopback, and the UI reads them from disk anyway.
-        self._services["scheduler"] = self._start("scheduler", "--skip-serve-logs")
-        self._wait(lambda: self._is_healthy("scheduler"))
+        scheduler = self._airflow("scheduler", "--skip-serve-logs")
+        keep_running(scheduler, partial(is_healthy, "scheduler"))
+        keep_running(self._airflow("dag-processor"), partial(is_healthy, "dag_processor"))
 
-    def _run(self, *arguments: str) -> None:
-        command = self._start(*arguments)
-        self._wait(lambda: command.poll() is not None)
-        if command.poll():
-            raise _failure(f"`airflow {' '.join(arguments[:2])}` failed", command)
-
-    def _start(self, *arguments: str) -> Family:
-        command = [sys.executable, "-m", "airflow", *arguments]
-        family = Family(command, self._environment(), self.home / "logs" / f"{arguments[0]}.log")
-        self._running.callback(family.stop)
-        return family
-
-    def _wait(self, is_done: Callable[[], bool]) -> None:
-        while not self._is_stopping:
-            for name, service in self._services.items():
-                if (code := service.poll()) is not None:
-                    raise _failure(f"Airflow's {name} ended with exit code {code}", service)
-            if is_done():
-                return
-            time.sleep(0.5)
-        log.info("Stopping Airflow")
-        raise Stopped
+    def _airflow(self, command: str, *options: str, url: str | None = None) -> Command:
+        arguments = [sys.executable, "-m", "airflow", *command.split(), *options]
+        return Command(command, arguments, self._environment(url or self._postgres.url))
 
     def _is_healthy(self, part: str) -> bool:
         try:
@@ -130,13 +93,14 @@ class LocalAirflow:
         except OSError, HTTPException, ValueError:
             return False
 
-    def _environment(self) -> dict[str, str]:
-        """Without the settings of another Airflow, whose database this one would migrate."""
+    def _environment(self, database_url: str) -> dict[str, str]:
+        """Without the settings of another Airflow."""
         foreign = ("AIRFLOW__", "AIRFLOW_CONFIG")
         inherited = {key: value for key, value in os.environ.items() if not key.startswith(foreign)}
         return inherited | {
             "WHYREC_HOME": str(self.workspace),
-            "WHYREC_TRAIN_POOL": POOL,
+            "WHYREC_TRAIN_POOL": TRAIN_POOL,
+            "WHYREC_BACKFILL_POOL": BACKFILL_POOL,
             "AIRFLOW_HOME": str(self.home),
             "AIRFLOW__API__HOST": HOST,
             "AIRFLOW__API__PORT": str(self.port),
@@ -145,8 +109,11 @@ class LocalAirflow:
             "AIRFLOW__CORE__EXECUTOR": "LocalExecutor",
             "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
             "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_ALL_ADMINS": "false",
-            "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": f"{USER}:admin",
+            "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": f"{files.USER}:admin",
             "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(self.password_file),
+            "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": database_url,
+            # A dead scheduler's tasks would otherwise wait five minutes for the next one.
+            "AIRFLOW__SCHEDULER__ORPHANED_TASKS_CHECK_INTERVAL": "10",
             # Tasks report to the API server, which a proxy could not reach.
             "no_proxy": ",".join(filter(None, [getproxies().get("no"), HOST])),
         }
@@ -166,29 +133,3 @@ class LocalAirflow:
             raise WhyrecError(f"`whyrec airflow` is running in {self.workspace} already.") from None
         with held:
             yield
-
-    @contextmanager
-    def _catching_signals(self) -> Iterator[None]:
-        """A flag rather than an exception, which could cut a start or a stop short."""
-
-        def note(*_: object) -> None:
-            self._is_stopping = True
-
-        with ExitStack() as stack:
-            for number in STOP_SIGNALS:
-                is_nohup = number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN
-                if not is_nohup:
-                    stack.callback(signal.signal, number, signal.signal(number, note))
-            yield
-
-
-def _write_secret(path: Path, text: str) -> None:
-    """Write a file that only its owner can read, unless it is there."""
-    path.touch(0o600)
-    if not path.stat().st_size:
-        path.write_text(text)
-
-
-def _failure(what: str, family: Family) -> WhyrecError:
-    last_lines = "\n".join(family.log.read_text(errors="replace").splitlines()[-5:])
-    return WhyrecError(f"{what}. {family.log} ends:\n{last_lines}")

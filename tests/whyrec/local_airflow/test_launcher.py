@@ -1,9 +1,14 @@
+import lzma
 import signal
 import socket
+import sqlite3
 import sys
+from contextlib import closing
 from datetime import date
+from itertools import pairwise
+from operator import itemgetter
+from pathlib import Path
 
-import psutil
 import pytest
 from click.testing import CliRunner
 from filelock import FileLock
@@ -36,6 +41,8 @@ def note(context):
         print(context["ti"].task_id, file=alerts)
 """
 TIDY_RUNS = "/api/v2/dags/whyrec_hotels.tidy/dagRuns"
+HISTORY = Path(__file__).with_name("airflow-0.2.0.sql.xz")
+"""What 0.2.0 stored of one night, in a workspace elsewhere, with its dates set back two years."""
 
 
 @pytest.fixture
@@ -74,22 +81,30 @@ def test_a_missing_airflow_is_named(refusal, monkeypatch):
 
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
-    home = tmp_path_factory.mktemp("live")
+    home = tmp_path_factory.mktemp("""it's a "live" home""")
     (home / "whyrec.toml").write_text(SETTINGS)
     sample.write_dump(home / "landing", users=100)
     (home / "landing" / "cut.json.gz").write_bytes(b"\x1f\x8b\x08\x00 cut short")
     (home / "airflow" / "plugins").mkdir(parents=True)
     (home / "airflow" / "plugins" / "alerts.py").write_text(ALERTS)
+    with closing(sqlite3.connect(home / "airflow" / "airflow.db")) as old:
+        old.executescript(lzma.decompress(HISTORY.read_bytes()).decode())
     return home
 
 
 @pytest.fixture(scope="module")
 def story(home):
-    """One night with a refused file and an unknown model, beside a backfill of another model."""
+    """One night with a refused file and an unknown model, beside a backfill of another model.
+
+    It is the first since an upgrade and a move, and the scheduler is killed on the way.
+    """
+    sqlite = (home / "airflow" / "airflow.db").read_bytes()
     with started(home) as live:
         seen = {"anonymous": live.api.get(RUNS).status_code, "guessed": live.sign_in("admin")}
         assert live.sign_in()
-        [night] = live.wait(lambda: live.runs("scheduled"))
+        live.wait(lambda: len(live.runs("scheduled")) == 2)
+        old, night = sorted(live.runs("scheduled"), key=itemgetter("run_after"))
+        seen |= {"old": (old["state"], live.tasks(old)), "sqlite": sqlite}
         live.wait(lambda: live.tasks(night)["ingest", -1]["end_date"])
         backfill = {
             "dag_id": "whyrec_hotels",
@@ -98,13 +113,19 @@ def story(home):
             "dag_run_conf": {"models": ["popular"]},
         }
         live.api.post("/api/v2/backfills", json=backfill).raise_for_status()
-        for kind, count in (("backfill", 3), ("scheduled", 1)):
-            seen[kind] = [(run["state"], live.tasks(run)) for run in live.finished(kind, count)]
+        live.wait(lambda: live.tasks(night)["extract", -1]["start_date"])
+        live.kill("airflow scheduler")
+        for kind, count in (("backfill", 3), ("scheduled", 2)):
+            runs = [
+                run for run in live.finished(kind, count) if run["run_after"] != old["run_after"]
+            ]
+            seen[kind] = [(run["state"], live.tasks(run)) for run in runs]
         live.api.post(TIDY_RUNS, json={"logical_date": None}).raise_for_status()
         live.finished("manual", 1, TIDY_RUNS)
         tidyings = live.api.get(TIDY_RUNS).json()["dag_runs"]
         seen["tidy"] = {run["run_type"]: (run["state"], live.tasks(run)) for run in tidyings}
         seen["dags"] = {dag["dag_id"] for dag in live.api.get("/api/v2/dags").json()["dags"]}
+        seen["pools"] = live.api.get("/api/v2/pools").json()["pools"]
         live.launcher.send_signal(signal.SIGINT)
         return seen | {"end": live.end(), "listeners": live.listeners}
 
@@ -162,11 +183,32 @@ def test_a_param_reaches_the_command_as_text(story, home):
 
 
 @pytest.mark.slow
-def test_a_part_that_dies_stops_the_rest(story, home):
-    with started(home) as live:
-        live.look()
-        parts = live.launcher.children()
-        max(parts, key=psutil.Process.create_time).kill()
+def test_a_killed_scheduler_is_restarted_and_its_task_is_run_again(story, home):
+    [(_, tasks)] = story["scheduled"]
 
-        assert live.end() == (2, [])
-        assert "scheduler ended with exit code -9" in live.output.read_text()
+    assert "scheduler ended with exit code -9. Restarting it" in (home / "output.txt").read_text()
+    assert (tasks["extract", -1]["state"], tasks["extract", -1]["try_number"]) == ("success", 2)
+
+
+@pytest.mark.slow
+def test_a_backfill_ranks_below_the_night_and_leaves_it_slots(story):
+    [(_, night)] = story["scheduled"]
+    backfill = [task for _, tasks in story["backfill"] for task in tasks.values()]
+    pooled = [task for task in backfill if task["pool"] == "backfill" and task["duration"]]
+    in_turn = pairwise(sorted(pooled, key=itemgetter("start_date")))
+    ranks = [{task["priority_weight"] for task in tasks} for tasks in (backfill, night.values())]
+
+    assert max(ranks[0]) < min(ranks[1])
+    assert {task["pool"] for task in backfill} == {"backfill", "gpu"}
+    assert {task["pool"] for task in night.values()} == {"default_pool", "gpu"}
+    assert all(first["end_date"] <= second["start_date"] for first, second in in_turn)
+
+
+@pytest.mark.slow
+def test_the_history_in_sqlite_is_carried_over_and_its_file_kept(story, home):
+    state, tasks = story["old"]
+    slots = {pool["name"]: pool["slots"] for pool in story["pools"]}
+
+    assert [state, *(task["state"] for task in tasks.values())] == ["success"] * 11
+    assert slots == {"default_pool": 128, "gpu": 2, "backfill": 1}
+    assert (home / "airflow" / "airflow.db").read_bytes() == story["sqlite"]
