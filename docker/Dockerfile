@@ -18,14 +18,17 @@ RUN uv pip install --constraint /tmp/pins/constraints.txt "/tmp/whyrec[airflow]"
 # The id of the workspace's owner on the host.
 ARG UID=1000
 RUN useradd --create-home --uid "$UID" whyrec \
-    && install --directory --owner whyrec /workspace /artifacts /airflow /airflow/dags /airflow/logs
+    && install --directory --owner whyrec /workspace /artifacts \
+        /airflow /airflow/config /airflow/dags /airflow/logs
 USER whyrec
 WORKDIR /home/whyrec
 ENV WHYREC_HOME=/workspace AIRFLOW_HOME=/airflow MLFLOW_DISABLE_TELEMETRY=true
 
 RUN python -m whyrec.jobs.spark --s3 && python -m whyrec.warm_up \
     && echo "from whyrec.dags.definitions import *  # each dataset's Airflow DAGs" \
-        > /airflow/dags/whyrec_dags.py
+        > /airflow/dags/whyrec_dags.py \
+    && echo "from whyrec.dags.backfills import task_instance_mutation_hook" \
+        > /airflow/config/airflow_local_settings.py
 
 ENTRYPOINT ["tini", "--"]
 CMD ["whyrec", "--help"]

@@ -7,6 +7,7 @@ x-whyrec: &whyrec
   restart: unless-stopped
 
 x-airflow-environment: &airflow-environment
+  WHYREC_BACKFILL_POOL: backfill
   WHYREC_TRAIN_POOL: gpu
   AIRFLOW__API__BASE_URL: http://localhost:${AIRFLOW_PORT:-8080}
   AIRFLOW__API__ENABLE_SWAGGER_UI: "false" # it loads its scripts from remote hosts
@@ -18,8 +19,10 @@ x-airflow-environment: &airflow-environment
   AIRFLOW__CORE__EXECUTOR: CeleryExecutor
   AIRFLOW__CORE__FERNET_KEY: ${AIRFLOW_FERNET_KEY:?run docker/init}
   AIRFLOW__CORE__LOAD_EXAMPLES: "false"
+  # As many as the worker runs. More would wait in Celery's queue, which knows no priority, and time out.
+  AIRFLOW__CORE__PARALLELISM: "4"
   AIRFLOW__CORE__PLUGINS_FOLDER: /workspace/plugins
-  AIRFLOW__DATABASE__SQL_ALCHEMY_CONN: postgresql+psycopg2://whyrec:${POSTGRES_PASSWORD:?run docker/init}@postgres/airflow
+  AIRFLOW__DATABASE__SQL_ALCHEMY_CONN: postgresql+psycopg://whyrec:${POSTGRES_PASSWORD:?run docker/init}@postgres/airflow
 
 x-airflow: &airflow
   <<: *whyrec
@@ -100,7 +103,9 @@ services:
     command:
       - sh
       - -c
-      - airflow db migrate && airflow pools set gpu ${GPU_SLOTS:-1} "Training tasks"
+      - >-
+        airflow db migrate && airflow pools set gpu ${GPU_SLOTS:-1} "Training tasks"
+        && airflow pools set backfill 1 "The other tasks of backfills"
     depends_on:
       postgres: {condition: service_healthy}
       redis: {condition: service_started}

@@ -10,7 +10,7 @@ import yaml
 from cryptography.fernet import Fernet
 from setuptools.config.setupcfg import read_configuration
 
-from whyrec.local_airflow.launcher import DAG_FILE
+from whyrec.local_airflow.files import DAG_FILE, POLICY
 from whyrec.settings import load
 
 ROOT = Path(__file__).parents[2]
@@ -67,4 +67,14 @@ def test_the_image_holds_every_package_and_the_dags():
 
     assert set(folders) <= set(allowed)
     assert all((ROOT / path).exists() for path in allowed)
-    assert DAG_FILE.strip() in (ROOT / "docker/Dockerfile").read_text()
+    for line in (DAG_FILE, POLICY):
+        assert line.strip() in (ROOT / "docker/Dockerfile").read_text()
+
+
+def test_each_task_that_is_queued_finds_a_slot_and_its_pool():
+    environment = SERVICES["airflow-scheduler"]["environment"]
+    slots = environment["AIRFLOW__CORE__PARALLELISM"]
+
+    assert f"--concurrency {slots} " in SERVICES["airflow-worker"]["command"]
+    for pool in ("WHYREC_TRAIN_POOL", "WHYREC_BACKFILL_POOL"):
+        assert f"pools set {environment[pool]} " in SERVICES["airflow-init"]["command"][-1]
