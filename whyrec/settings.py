@@ -217,7 +217,7 @@ class Settings(Section):
     warehouse: str = "warehouse"
     """The folder of the tables, relative to the workspace, or `s3://bucket/prefix`."""
     tracking_uri: str | None = None
-    """An MLflow tracking server, in place of the workspace's SQLite store."""
+    """An MLflow tracking server. Default: `MLFLOW_TRACKING_URI`, or else a SQLite store here."""
     preset: Literal["paper"] | None = None
     """`paper` gives each paper's own equations and sizes."""
     spark: SparkSettings = SparkSettings()

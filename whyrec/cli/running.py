@@ -99,7 +99,7 @@ def promote(call: Call) -> None:
 @click.command()
 @options.shared
 def score(call: Call) -> None:
-    """SparkJob the champion's recommendations for every user."""
+    """Store the champion's recommendations for every user."""
     show(Stages(call).score(), call.as_json)
 
 
