@@ -160,7 +160,7 @@ def test_predicts_the_same_in_a_new_process(tmp_path):
         serialise.save(name, fitted(name), tmp_path / name)
     script = f"""
 import dataclasses, pathlib, torch
-from whyrec import serialise
+from whyrec.storage import serialise
 evaluator, rows = torch.load("inputs", weights_only=False)
 evaluator = dataclasses.replace(evaluator, look_up=lambda keys: dict(zip(keys, keys)))
 models = [serialise.load(pathlib.Path(name)) for name in {list(zoo.MODELS)}]

@@ -98,11 +98,12 @@ class Batch:
         )
 
     def unused_columns(self) -> list[str]:
+        """A vague name and the usual one that stands for it are one column."""
         unused = self._columns.unused
         used = self._columns.names - unused
-        return sorted(
-            name for name in unused if plain(name) and MEANINGS.get(plain(name)) not in used
-        )
+        aliases = {MEANINGS.get(plain(name)) for name in self._columns.names}
+        own = (name for name in unused - aliases if plain(name))
+        return sorted(name for name in own if MEANINGS.get(plain(name)) not in used)
 
     def rejects(self) -> Arrays:
         return rejects(
