@@ -10,7 +10,7 @@ import torch
 
 from tests.support.literal_caesar import LiteralCaesar
 from whyrec.dates import today
-from whyrec.jobs.shared.training_data import read_snapshot
+from whyrec.jobs.shared.training_data import TrainingData
 from whyrec.models.base import Training
 from whyrec.models.caesar import Caesar, CaesarConfig
 from whyrec.models.evaluation.metrics import rmse
@@ -36,7 +36,7 @@ def curve(kind, config, data):
 
 def main(dataset):
     settings = load(dataset)
-    data, _ = read_snapshot(settings, Snapshot.require(settings, today()))
+    data = TrainingData(settings, Snapshot.require(settings, today())).dataset("train")
     torch.optim.Adam([torch.zeros(1)])  # the first takes seconds, which are neither model's
     ours = curve(Caesar, CaesarConfig(), data)
     goal, theirs = min(curve(LiteralCaesar, CaesarConfig(**CaesarConfig.PAPER), data))

@@ -12,7 +12,7 @@ from tabulate import tabulate
 
 from tests.support.literal_caml import FULL_SOFTMAX, LiteralCaml
 from whyrec.dates import today
-from whyrec.jobs.shared.training_data import read_snapshot
+from whyrec.jobs.shared.training_data import TrainingData
 from whyrec.models.base import Training
 from whyrec.models.caml.model import Caml, CamlConfig
 from whyrec.settings import load
@@ -38,7 +38,7 @@ def train(kind, config, data, epochs):
 
 def main(dataset, epochs="2"):
     settings = load(dataset)
-    data, _ = read_snapshot(settings, Snapshot.require(settings, today()), [Caml])
+    data = TrainingData(settings, Snapshot.require(settings, today()), [Caml]).dataset("train")
     fast = train(Caml, CamlConfig(), data, int(epochs))
     literal = train(LiteralCaml, CamlConfig(**FULL_SOFTMAX), data, int(epochs))
     rows = [("whyrec", *fast), ("literal", *literal)]

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from whyrec.dates import today
 from whyrec.jobs.shared.recipe import model_config
-from whyrec.jobs.shared.training_data import read_snapshot
+from whyrec.jobs.shared.training_data import TrainingData
 from whyrec.models import zoo
 from whyrec.models.base import Training
 from whyrec.settings import load
@@ -26,7 +26,9 @@ class EnoughError(Exception):
 
 def main(dataset, model, steps):
     settings, marks = load(dataset), []
-    data, _ = read_snapshot(settings, Snapshot.require(settings, today()), [zoo.model_type(model)])
+    data = TrainingData(
+        settings, Snapshot.require(settings, today()), [zoo.model_type(model)]
+    ).dataset("train")
 
     def on_step(epoch, done, total):
         marks.append((done, time.perf_counter()))

@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.synthetic import generated
 from whyrec.dates import today
-from whyrec.jobs.shared.training_data import read_snapshot
+from whyrec.jobs.shared.training_data import TrainingData
 from whyrec.models import zoo
 from whyrec.models.base import STARS, Training
 from whyrec.models.data.dataset import UNKNOWN
@@ -146,7 +146,8 @@ ENTRIES = {  # 16 factors each, and for EFM 10 explicit and 14 latent: whyrec's 
 
 def stored(dataset):
     settings = load(dataset)
-    data, examples = read_snapshot(settings, Snapshot.require(settings, today()))
+    rows = TrainingData(settings, Snapshot.require(settings, today()))
+    data, examples = rows.dataset("train"), rows.examples
     return data, data.catalog.examples(part(examples, "test"))
 
 

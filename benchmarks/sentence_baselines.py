@@ -15,7 +15,7 @@ from tabulate import tabulate
 
 from whyrec import tables
 from whyrec.dates import today
-from whyrec.jobs.shared.training_data import read_snapshot
+from whyrec.jobs.shared.training_data import TrainingData
 from whyrec.models.caml.model import Caml
 from whyrec.models.data.encoding import part
 from whyrec.models.data.tokens import readable
@@ -87,7 +87,7 @@ def best_single(candidates, references):
 
 def main(dataset, split="test"):
     settings, random = load(dataset), Random(0)
-    _, examples = read_snapshot(settings, Snapshot.require(settings, today()), [Caml])
+    examples = TrainingData(settings, Snapshot.require(settings, today()), [Caml]).examples
     by_item, rows = first_sentences(settings, part(examples, "train")), part(examples, split)
     candidates = sorted({text for texts in by_item.values() for text in texts})
     references = list(filter(None, part(examples, "validation")["reference"].to_pylist()))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import torch
 from torch import Tensor, nn
@@ -58,18 +58,35 @@ class Model(nn.Module, ABC):
     goal: ClassVar[str] = "rmse"
     """The validation metric that `compare` tunes it for."""
     reads_text: ClassVar[bool] = False
+    tunes: ClassVar[bool] = True
+    """Whether fitting reads validation rows."""
 
     def __init__(self, config: Any, catalog: Catalog) -> None:
         super().__init__()
         self.config, self.catalog = config, catalog
+        self.choices: dict[str, Any] = {}
+        """What validation rows decided, such as the number of epochs."""
 
     @classmethod
-    def fitted(cls, config: Config, data: Dataset, training: Training) -> Self:
-        """A new model, ready to predict. The same seed gives the same model."""
+    def fitted(
+        cls, config: Config, data: Dataset, training: Training, like: "Model | None" = None
+    ) -> Self:
+        """A new model, ready to predict. The same seed gives the same model.
+
+        One that is `like` an earlier fit repeats its choices, and so needs no validation rows.
+        """
         torch.manual_seed(training.seed)
         model = cls(config, data.catalog)
+        for name, part in like.named_modules() if like else ():
+            if isinstance(part, Model):
+                cast(Model, model.get_submodule(name)).choices.update(part.choices)
         model.fit(data, training)
         return model.eval()
+
+    def choose[Choice](self, name: str, decide: Callable[[], Choice]) -> Choice:
+        if name not in self.choices:
+            self.choices[name] = decide()
+        return cast(Choice, self.choices[name])
 
     @abstractmethod
     def fit(self, data: Dataset, training: Training) -> None: ...

@@ -1,8 +1,9 @@
-"""Any model's order of the items on offer. Metrics and serving both rank through this."""
+"""Any model's lists. Metrics and serving both rank through this, so they judge the same ones."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,18 +12,33 @@ import torch
 from torch import Tensor
 
 from whyrec.models.base import Model, Ranks, Rates
+from whyrec.models.data.chains import chains
 from whyrec.models.data.dataset import UNKNOWN, Audience, Ids, Queries, days, stars
 from whyrec.models.devices import headroom
-from whyrec.models.nn.top_k import top, top_of_groups
+from whyrec.models.nn.top_k import places_within, top, top_of_groups
 
 SHORTLIST = 50
 """A model that only rates re-ranks this many of the items that it would give a new user."""
 BLOCK_CELLS = 1 << 22
 """Users x items is never held, only blocks of about this size."""
+DISAPPOINTING = 3.0
+"""Stars."""
+
+
+class Block(NamedTuple):
+    """Some users' scores of the items on offer; -inf where they have reviewed the item."""
+
+    users: slice
+    scores: Tensor
+
+
+def on_offer(items: pa.Table, excluded: Collection[str]) -> pa.Table:
+    is_excluded = pc.field("item_id").isin(pa.array(excluded, pa.string()))
+    return items.filter(pc.field("is_open") & ~is_excluded).combine_chunks()
 
 
 class Ranker:
-    """`items` has `item_id` and `destination`, the most reviewed first: that order breaks ties."""
+    """`items` has the ITEM columns, the most reviewed first: that order breaks ties."""
 
     def __init__(
         self,
@@ -31,23 +47,62 @@ class Ranker:
         context: Mapping[str, str] | None = None,
         shortlist: int = SHORTLIST,
     ) -> None:
-        self.model, self.shortlist = model, shortlist
+        self.model, self.items, self.shortlist = model, items, shortlist
         self.places = Ids(items["item_id"].to_pylist())
         self.queries = _queries(model, items, context or {})
         """A new user's query of each item."""
         self.context = model.catalog.context(context or {})
 
-    def blocks(
-        self, users: Sequence[str], history: pa.Table, known: Tensor | None = None
-    ) -> Iterator[tuple[slice, Tensor]]:
-        """The scores of the items for one slice of `users` after another; -inf where reviewed.
+    def lists(
+        self, users: Sequence[str], history: pa.Table, k: int
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The user, the place on offer and the score of each recommendation, in order."""
+        nothing = torch.empty(0, dtype=torch.long)
+        found = [(nothing, nothing, torch.empty(0))]
+        for block, scores in self.blocks(users, history) if len(self.items) else ():
+            row, place = self.cut(users[block], scores, k)
+            found.append((block.start + row, place, scores[row, place]))
+        owner, place, score = map(torch.cat, zip(*found, strict=True))
+        return owner, place, score
 
-        `history` has their reviews' `user_id`, `item_id`, `rating` and `reviewed_at`. Users whom
-        `known` does not mark are ranked for as strangers.
-        """
+    def cut(
+        self, users: Sequence[str], scores: Tensor, k: int, depth: int = 0
+    ) -> tuple[Tensor, Tensor]:
+        """Each row's best k places that would not disappoint, with one branch of a chain."""
+        depth = depth or k + k // 2
+        row, place = best(scores, depth)
+        has_more = row.bincount(minlength=len(scores)) == depth
+        pleasing = self._would_please(self.model.catalog.users.encode(users), row, place)
+        row, place = row[pleasing], place[pleasing]
+        _, firsts = np.unique(row * len(self.items) + self._chains[place], return_index=True)
+        kept = torch.from_numpy(np.sort(firsts))
+        kept = kept[places_within(row[kept]) < k]
+        row, place = row[kept], place[kept]
+
+        short = (has_more & (row.bincount(minlength=len(scores)) < k)).nonzero()[:, 0]
+        if not len(short):
+            return row, place
+        again, deeper = self.cut([users[n] for n in short], scores[short], k, 4 * depth)
+        is_final = ~torch.isin(row, short)
+        row, order = torch.cat([row[is_final], short[again]]).sort(stable=True)
+        return row, torch.cat([place[is_final], deeper])[order]
+
+    def _would_please(self, user: Tensor, row: Tensor, place: Tensor) -> Tensor:
+        """A harsh rater is also pleased by what they would rate above an average item."""
+        if not isinstance(self.model, Rates):
+            return torch.ones_like(row, dtype=torch.bool)
+        average = Queries(user, torch.full_like(user, UNKNOWN), self.context.repeat(len(user), 1))
+        least = self.model.scores(average).clamp(max=DISAPPOINTING)
+        return ~(self.model.scores(replace(self.queries[place], user=user[row])) < least[row])
+
+    @cached_property
+    def _chains(self) -> Tensor:
+        return torch.tensor(chains(self.items), dtype=torch.long)
+
+    def blocks(self, users: Sequence[str], history: pa.Table) -> Iterator[Block]:
+        """`history` has the users' reviews' `user_id`, `item_id`, `rating` and `reviewed_at`."""
         catalog = self.model.catalog
-        known = torch.ones(len(users), dtype=torch.bool) if known is None else known
-        user = catalog.users.encode(users) * known
+        user = catalog.users.encode(users)
         row, order = (Ids(users).encode(history["user_id"]) - 1).sort(stable=True)
         place = self.places.encode(history["item_id"])[order] - 1
         item = catalog.items.encode(history["item_id"])[order]
@@ -56,11 +111,11 @@ class Ranker:
         for start in range(0, len(users), size):
             block = slice(start, min(start + size, len(users)))
             own = torch.arange(*torch.searchsorted(row, torch.tensor([start, block.stop])).tolist())
-            offered, told = own[place[own] >= 0], own[(item[own] != UNKNOWN) & known[row[own]]]
+            offered, told = own[place[own] >= 0], own[item[own] != UNKNOWN]
             context = self.context.expand(block.stop - start, -1)
             past = (row[told] - start, item[told], rating[told], day[told])
             audience = Audience(user[block], context, *past)
-            yield block, self._scores(audience, row[offered] - start, place[offered])
+            yield Block(block, self._scores(audience, row[offered] - start, place[offered]))
 
     @torch.inference_mode()
     def _scores(self, audience: Audience, row: Tensor, place: Tensor) -> Tensor:

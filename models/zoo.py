@@ -31,6 +31,10 @@ MODELS = {
     "rlrec": "baselines.rlrec:RlRec",
     "popular": "baselines.popular:Popular",
     "ease": "baselines.ease:Ease",
+    "trending": "baselines.trending:Trending",
+    "trending-nearby": "baselines.trending:TrendingNearby",
+    "trending-ease": "baselines.trending:TrendingEase",
+    "sasrec": "baselines.sasrec:SasRec",
 }
 
 
@@ -41,5 +45,7 @@ def model_type(name: str) -> type[Model]:
     return found
 
 
-def fit(name: str, config: Config, data: Dataset, training: Training) -> Model:
-    return model_type(name).fitted(config, data, training)
+def fit(
+    name: str, config: Config, data: Dataset, training: Training, like: Model | None = None
+) -> Model:
+    return model_type(name).fitted(config, data, training, like)

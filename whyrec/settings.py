@@ -21,7 +21,7 @@ INPUT_COLUMNS = (
 )
 PAPER_PRESET = {
     "preset": "paper",
-    "features": {"weighting": "paper", "cover_train": True},
+    "features": {"split": "hash", "weighting": "paper", "cover_train": True},
     "compare": {"splits": 5},
 }
 
@@ -124,13 +124,13 @@ class VocabularySettings(Section):
 
 class FeatureSettings(Section):
     seed: int = Field(0, ge=0, lt=2**31)
-    """Seeds the split."""
-    split: Literal["hash", "time"] = "hash"
-    """`time` holds out the latest fifth of the reviews. It is for `compare`, not for each night."""
+    """Seeds a split by `hash`."""
+    split: Literal["time", "hash"] = "time"
+    """`time` holds out the latest reviews. `hash` is random, and is used if most are undated."""
     k_core: int = Field(1, ge=1)
     """Keep only users and items with this many examples."""
     cover_train: bool = False
-    """Move rows so that every user and item is in train, at the cost of a stable split."""
+    """In a split by `hash`, move rows so that every user and item is in train."""
     weighting: Literal["signed", "paper"] = "signed"
     """`paper` is CAESAR's Eq. 2 as printed: unsigned, with no support or shrinkage."""
     min_support: int = Field(3, ge=1)
@@ -173,8 +173,8 @@ class PromoteSettings(Section):
 
 
 class CompareSettings(Section):
-    splits: int = Field(1, ge=1, le=100)
-    """How many seeded splits."""
+    splits: int | None = Field(None, ge=1, le=100)
+    """How many windows in time, or seeded splits. Default: 3 with 5,000 dated reviews, else 1."""
     trials: int = Field(10, ge=1)
     """Settings tried for each model on each split, its own first."""
     seconds: float | None = Field(None, gt=0)

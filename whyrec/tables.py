@@ -249,7 +249,7 @@ VOCABULARY = Table(
 
 PREDICTIONS = Table(
     "predictions",
-    "One row for each test example of each training run: the model's raw output.",
+    "One row for each test example of each training run: the trial fit's raw output.",
     key=("run_id", "review_id"),
     partition=("run_id",),
     columns=(
@@ -264,7 +264,7 @@ PREDICTIONS = Table(
         Column(
             "item_rank",
             INT,
-            "From a model that ranks: its place among the items not in the user's training rows.",
+            "Its place in or after the user's list, among the items that they had not reviewed.",
             nullable=True,
             between=(1, None),
         ),
@@ -280,8 +280,8 @@ PROFILE = (
     Column("categories", pa.list_(TEXT), "The publisher's categories.", nullable=True),
     Column("destination", TEXT, "Where it is.", nullable=True),
     Column("is_open", BOOL, "False for a business that is known to be closed."),
-    Column("reviews", LONG, "Its reviews before the cutoff.", between=(1, None)),
-    Column("mean_rating", FLOAT, "Their mean stars.", between=(1, 5)),
+    Column("reviews", LONG, "Its reviews before the cutoff.", between=(0, None)),
+    Column("mean_rating", FLOAT, "Their mean stars, if it has any.", nullable=True, between=(1, 5)),
     Column("claims", pa.list_(CLAIM), "The features that they agree on, most agreed first."),
 )
 
@@ -295,7 +295,7 @@ SNAPSHOT_PROFILES = Table(
 
 ITEM_PROFILES = Table(
     "item_profiles",
-    "One row for each reviewed item: all that a served explanation may say of it.",
+    "One row for each reviewed or newly listed item: all that a served explanation may say of it.",
     key=("item_id",),
     columns=(AS_OF, *PROFILE, Column("evidence", pa.list_(QUOTE), "Sentences for the claims.")),
 )
@@ -318,6 +318,25 @@ RECOMMENDATIONS = Table(
         Column("is_generated", BOOL, "Whether it opens with a sentence that the model wrote."),
         Column("model_version", INT, "The registered version that scored it."),
         AS_OF,
+    ),
+)
+
+OUTCOMES = Table(
+    "outcomes",
+    "One row for each night's lists of a model: how they fared on the reviews that came next.",
+    key=("model", "reviews_after"),
+    partition=("model",),
+    columns=(
+        MODEL,
+        Column("model_version", INT, "The registered version that scored them."),
+        Column("as_of", DATE, "Their cutoff."),
+        Column("reviews_after", TIME, "When the latest review that they knew was written."),
+        Column("reviews_until", TIME, "When the latest review that they are judged on was."),
+        Column("users", LONG, "Those with a list who liked a new item since.", between=(1, None)),
+        Column("ndcg", FLOAT, "NDCG@10, as a mean over them.", between=(0, None)),
+        Column("recall", FLOAT, "Recall@10, likewise.", between=(0, None)),
+        Column("baseline_ndcg", FLOAT, "That of `trending-nearby`.", between=(0, None)),
+        Column("baseline_recall", FLOAT, "That of `trending-nearby`.", between=(0, None)),
     ),
 )
 
@@ -370,11 +389,9 @@ PROMOTIONS = Table(
         Column("reason", TEXT, "Why, in words."),
         Column("champion_before", INT, "Null if there was none.", nullable=True),
         Column("champion_after", INT, "Null if there is still none.", nullable=True),
-        Column("rows", LONG, "The validation rows that it was measured on.", between=(0, None)),
+        Column("rows", LONG, "The test rows that it was measured on.", between=(0, None)),
         Column("checks", pa.list_(CHECK), "Each comparison, with the 95% interval of its gap."),
-        Column(
-            "margins", pa.list_(MARGIN), "Each metric's margin over its baseline, and 1,000 draws."
-        ),
+        Column("margins", pa.list_(MARGIN), "Empty, except in rows from before 0.3.0."),
         Column("decided_at", TIME, "When."),
     ),
 )

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import pyarrow as pa
 import torch
@@ -15,20 +15,20 @@ from tqdm import tqdm
 from whyrec.errors import WhyrecError
 from whyrec.jobs.compare.journal import Journal, Result
 from whyrec.jobs.compare.search import Params, Trial, propose
-from whyrec.jobs.shared import fingerprints, quotes
+from whyrec.jobs.shared import fingerprints
 from whyrec.jobs.shared.recipe import model_config
-from whyrec.jobs.shared.training_data import read_snapshot
+from whyrec.jobs.shared.training_data import TrainingData
 from whyrec.models import zoo
-from whyrec.models.base import Model, Rates, Training
+from whyrec.models.base import Model, Training
 from whyrec.models.data.dataset import Dataset
 from whyrec.models.data.encoding import part
+from whyrec.models.data.splits import Part
 from whyrec.models.evaluation.bootstrap import Measurement
-from whyrec.models.evaluation.evaluator import RANKING, Evaluator, declared
+from whyrec.models.evaluation.evaluator import Evaluator, reported
 from whyrec.models.evaluation.metrics import Measurements, sign
 from whyrec.settings import Settings
 from whyrec.storage.locks import lock
 from whyrec.storage.snapshot import Snapshot, digest
-from whyrec.storage.warehouse import Warehouse
 
 log = logging.getLogger(__name__)
 
@@ -48,16 +48,20 @@ class Fitted:
 
 
 class Study:
-    def __init__(self, settings: Settings, name: str, snapshot: Snapshot, journal: Journal) -> None:
+    def __init__(
+        self, settings: Settings, snapshot: Snapshot, label: str, name: str, journal: Journal
+    ) -> None:
         self.settings, self.name, self.snapshot, self.journal = settings, name, snapshot, journal
         self.kind, self.config = zoo.model_type(name), model_config(settings, name)
-        self.label = f"{name}, seed {settings.features.seed}"
+        self.label = f"{name}, {label}"
         fixed, budget = settings.model.get(name, {}), settings.compare
         self.space = {key: values for key, values in self.config.SPACE.items() if key not in fixed}
-        setup = (self.config, self.space, settings.train, budget.within_destination)
+        lists = budget.within_destination, settings.score.exclude
+        setup = (self.config, self.space, settings.train, lists)
         self.key = digest(name, snapshot.content, setup, fingerprints.comparing(self.kind))
         """Names the sequence of trials, of which any budget takes a start."""
         self.recipe = digest(self.key, self.space and (budget.trials, budget.seconds))
+        self._datasets: dict[Part, Dataset] = {}
 
     def result(self) -> Result:
         """Computed now, unless an earlier command, or one that is running beside this, has."""
@@ -92,7 +96,7 @@ class Study:
         return propose(self.space, asdict(self.config), trials, seed)
 
     def _try(self, parent: str, number: int, params: Params) -> tuple[Trial, Fitted | None]:
-        goal, evaluator = self.kind.goal, self._evaluator
+        goal, evaluator = self.kind.goal, self._evaluator("train")
         with self.journal.trial_run(parent, self.key, number) as run_id:
             self.journal.log(run_id, asdict(self.config) | params)
             started, fitted = time.perf_counter(), None
@@ -114,10 +118,10 @@ class Study:
     def _conclude(self, run_id: str, trials: list[Trial], fitted: Fitted | None) -> Result:
         if not (best := _best(trials)):
             raise UnfitError(trials[0].error)
-        # A model that only rates is ranked as it would be served.
-        wanted = [*declared(self.kind), *(RANKING if issubclass(self.kind, Rates) else ())]
         fitted = fitted or self._fit(best.params)  # no weights are kept: they name users
-        found = _measure(self._evaluator, fitted, self._rows("test"), wanted)
+        if (last := self._data.before_test) != "train":
+            fitted = replace(fitted, model=self._fit(best.params, last, fitted.model).model)
+        found = _measure(self._evaluator(last), fitted, self._rows("test"), reported(self.kind))
         estimates = {f"test_{name}": each.estimate for name, each in found.items()}
         summary = {**estimates, **fitted.times, "trials": len(trials)}
         times = {name: Measurement.point(value, 0) for name, value in fitted.times.items()}
@@ -126,8 +130,8 @@ class Study:
         self.journal.keep_result(result)
         return result
 
-    def _fit(self, params: Params) -> Fitted:
-        data, schedule = self._snapshot[0], self.settings.train.schedule
+    def _fit(self, params: Params, last: Part = "train", like: Model | None = None) -> Fitted:
+        data, schedule = self._dataset(last), self.settings.train.schedule
         epochs: list[dict[str, float]] = []
         with _contained(), tqdm(desc=self.label, unit=" epochs", leave=False, disable=None) as bar:
 
@@ -137,25 +141,29 @@ class Study:
 
             config = replace(self.config, **params)
             wall, cpu = time.perf_counter(), time.process_time()
-            model = zoo.fit(self.name, config, data, Training(**schedule, on_epoch=on_epoch))
+            model = zoo.fit(self.name, config, data, Training(**schedule, on_epoch=on_epoch), like)
             times = (time.perf_counter() - wall, time.process_time() - cpu)
         return Fitted(model, dict(zip(TIMES, times, strict=True)), epochs)
 
     def _rows(self, split: str) -> pa.Table:
-        return part(self._snapshot[1], split)
+        return part(self._data.examples, split)
 
     @cached_property
-    def _snapshot(self) -> tuple[Dataset, pa.Table]:
-        with _contained():
-            data, examples = read_snapshot(self.settings, self.snapshot, [self.kind])
-        if not len(part(examples, "test")):
+    def _data(self) -> TrainingData:
+        data = TrainingData(self.settings, self.snapshot, [self.kind])
+        if not len(part(data.examples, "test")):
             raise UnfitError(f"Snapshot {self.snapshot.name} has too few reviews to hold any out.")
-        return data, examples
+        return data
 
-    @cached_property
-    def _evaluator(self) -> Evaluator:
-        look_up = partial(quotes.look_up, Warehouse.of(self.settings))
-        return Evaluator.of(*self._snapshot, look_up, self.settings.compare.within_destination)
+    def _dataset(self, last: Part) -> Dataset:
+        if last not in self._datasets:
+            with _contained():
+                self._datasets = {last: self._data.dataset(last)}
+        return self._datasets[last]
+
+    def _evaluator(self, last: Part) -> Evaluator:
+        within_destination = self.settings.compare.within_destination
+        return self._data.evaluator(self._dataset(last), last, within_destination)
 
 
 def _best(trials: Sequence[Trial]) -> Trial | None:

@@ -3,7 +3,6 @@
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from whyrec.errors import WhyrecError
 from whyrec.jobs.runtime.spark_job import materialise
 from whyrec.settings import FeatureSettings
 
@@ -26,13 +25,12 @@ def with_features(reviews: DataFrame, features: DataFrame) -> DataFrame:
 
 
 def split(reviews: DataFrame, settings: FeatureSettings) -> DataFrame:
-    """Signed reviews as examples: 80/10/10 by a hash, so that a row keeps its part for good."""
+    """Signed reviews as examples, 80/10/10: by time where the dates allow, or else by a hash."""
     reviews = _k_core(reviews, settings.k_core)
+    if settings.split == "time" and (tenth := _tenth_by_time(reviews)) is not None:
+        return reviews.withColumn("split", _part(tenth))
     tenth = F.pmod(F.xxhash64(F.lit(settings.seed), "user_id", "item_id"), 10)
-    if settings.split == "time":
-        tenth = _tenth_by_time(reviews)
-    part = F.when(tenth == 8, "validation").when(tenth == 9, "test").otherwise("train")
-    examples = reviews.withColumn("split", part)
+    examples = reviews.withColumn("split", _part(tenth))
     if settings.cover_train:
         examples = _cover(_cover(examples, "user_id"), "item_id")
     # Amazon repeats a review across a product's variants; a held-out copy would be a leak.
@@ -40,12 +38,17 @@ def split(reviews: DataFrame, settings: FeatureSettings) -> DataFrame:
     return _move_to_train(examples, is_copy)
 
 
-def _tenth_by_time(reviews: DataFrame) -> Column:
+def _part(tenth: Column) -> Column:
+    return F.when(tenth == 8, "validation").when(tenth == 9, "test").otherwise("train")
+
+
+def _tenth_by_time(reviews: DataFrame) -> Column | None:
     """8 and 9 for the two latest tenths of the dated reviews. A moment is never cut in two."""
     moment = F.unix_micros("reviewed_at")
-    ((cuts,),) = reviews.agg(F.percentile(moment, [0.8, 0.9])).collect()
-    if not cuts:
-        raise WhyrecError("A split by time needs dated reviews, and these have no dates.")
+    summary = F.percentile(moment, [0.8, 0.9]), F.max(moment), F.avg(moment.isNotNull().cast("int"))
+    ((cuts, last, dated),) = reviews.agg(*summary).collect()
+    if not cuts or dated < 0.5 or cuts[1] == last:
+        return None
     return F.when(moment > cuts[1], 9).when(moment > cuts[0], 8)
 
 

@@ -21,9 +21,11 @@ from whyrec.jobs.shared.inputs import (
     current_reviews,
     input_versions,
     read_inputs,
+    unreviewed_items,
 )
 from whyrec.jobs.shared.profiles import item_profiles
 from whyrec.jobs.shared.proper_names import name_features
+from whyrec.models.data.splits import start_of_future
 from whyrec.settings import Settings
 from whyrec.storage.locks import lock
 from whyrec.storage.snapshot import Snapshot, digest, snapshot_name
@@ -62,9 +64,12 @@ def _make(job: SparkJob, snapshot: Snapshot, arrived_by: datetime | None) -> Non
     if arrived_by:
         reviews = reviews.where(F.col("ingested_at") <= arrived_by)
     current = materialise(current_reviews(reviews, items, snapshot.as_of))
-    content = digest(_content(current, items), job.settings.features, snapshot.code)
+    unreviewed = unreviewed_items(job, current)
+    content = digest(_content(current, items, unreviewed), job.settings.features, snapshot.code)
     labels = {"snapshot": F.lit(snapshot.name), "as_of": F.lit(snapshot.as_of)}
+    profiles = item_profiles(current, items, mentions, unreviewed).withColumns(labels)
     built = _build(job, labels, current, items, documents, mentions)
+    built.append(job.check(tables.SNAPSHOT_PROFILES, profiles))
     with replace(snapshot, content=content).writing(job.warehouse):
         for checked in built:
             checked.replace(snapshot=snapshot.name)
@@ -75,9 +80,10 @@ def split_sizes(warehouse: Warehouse, snapshot: Snapshot) -> dict[str, int]:
     return dict(Counter(splits.to_pylist()).most_common())
 
 
-def _content(reviews: DataFrame, items: DataFrame) -> tuple[object, ...]:
+def _content(reviews: DataFrame, items: DataFrame, unreviewed: DataFrame) -> tuple[object, ...]:
     """The same for two cutoffs with no review between them, in whatever order the files came."""
-    described = items.join(reviews, "item_id", "semi").select(F.xxhash64(F.to_json(F.struct("*"))))
+    offered = reviews.select("item_id").union(unreviewed)
+    described = items.join(offered, "item_id", "semi").select(F.xxhash64(F.to_json(F.struct("*"))))
     hashes = reviews.select(F.xxhash64("review_id", "content_hash").alias("row")).union(described)
     return fingerprints.extraction(), *hashes.agg(F.bit_xor("row")).collect()[0]
 
@@ -97,7 +103,7 @@ def _build(
     settings = job.settings.features
     reviews = _with_splits(current, job.settings)
     # All that is mined comes from these rows, of which none is held out.
-    is_evidence = _is_train() | F.col("split").isNull()
+    is_evidence = _is_evidence(reviews)
     names = materialise(name_features(reviews.where(is_evidence), items, mentions))
     reviews = materialise(with_features(reviews, review_features(mentions, names)))
     evidence = reviews.where(is_evidence)
@@ -112,7 +118,6 @@ def _build(
         check(tables.EXAMPLES, rows.where(F.col("split").isNotNull())),
         check(tables.ANONYMOUS_REVIEWS, rows.where(F.col("split").isNull())),
         check(tables.FEATURE_WEIGHTS, feature_weights(evidence, names, settings)),
-        check(tables.SNAPSHOT_PROFILES, item_profiles(current, items, mentions)),
         tokens,
     ]
 
@@ -133,11 +138,15 @@ def _with_splits(reviews: DataFrame, settings: Settings) -> DataFrame:
             f"Dataset {settings.dataset} has no training example before this cutoff: it needs "
             f"reviews with a user id, at least {settings.features.k_core} a user and an item."
         )
-    anonymous = reviews.where(is_anonymous)
-    if settings.features.split == "time":  # later ones would tell of the future
-        ((start,),) = examples.where(~_is_train()).agg(F.min("reviewed_at")).collect()
-        anonymous = anonymous.where(F.coalesce(F.col("reviewed_at") < start, F.lit(True)))
-    return examples.unionByName(anonymous, allowMissingColumns=True)
+    return examples.unionByName(reviews.where(is_anonymous), allowMissingColumns=True)
+
+
+def _is_evidence(reviews: DataFrame) -> Column:
+    """Training examples, and the anonymous reviews that cannot tell of the held-out future."""
+    moments = reviews.where(F.col("split").isNotNull()).select("split", "reviewed_at").toArrow()
+    start = start_of_future(moments, after="train")
+    is_earlier = F.coalesce(F.col("reviewed_at") < F.lit(start).cast("timestamp"), F.lit(True))
+    return F.coalesce(_is_train(), is_earlier)
 
 
 def _is_train() -> Column:

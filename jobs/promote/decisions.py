@@ -9,12 +9,9 @@ from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal, Self
 
-import numpy as np
 import pyarrow as pa
 
 from whyrec.jobs.promote.gate import Check
-from whyrec.models.evaluation.bootstrap import Measurement
-from whyrec.models.evaluation.metrics import Measurements
 from whyrec.settings import Settings
 from whyrec.storage.registry import Registry, Version
 from whyrec.storage.warehouse import Warehouse
@@ -37,7 +34,6 @@ class Decision:
     champion_after: int | None
     rows: int = 0
     checks: list[Check] = field(default_factory=list)
-    margins: Measurements = field(default_factory=dict)
     decided_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @classmethod
@@ -49,19 +45,12 @@ class Decision:
 
     @classmethod
     def parse(cls, row: dict[str, Any]) -> Self:
-        margins = {
-            each["metric"]: Measurement(np.array(each["draws"]), each["users"])
-            for each in row["margins"]
-        }
-        parsed: dict[str, Any] = {"checks": [Check(**c) for c in row["checks"]], "margins": margins}
-        return cls(**row | parsed)
+        own = {name: value for name, value in row.items() if name != "margins"}
+        own["checks"] = [Check(**each) for each in row["checks"]]
+        return cls(**own)
 
     def row(self) -> dict[str, Any]:
-        margins = [
-            {"metric": metric, "users": each.users, "draws": each.values}
-            for metric, each in self.margins.items()
-        ]
-        return vars(self) | {"checks": list(map(asdict, self.checks)), "margins": margins}
+        return vars(self) | {"checks": list(map(asdict, self.checks)), "margins": []}
 
 
 class Decisions:
@@ -85,20 +74,6 @@ class Decisions:
         """Whether the champion is there by a later promotion, and not by a person's will."""
         last = self.about(champion) if champion else None
         return bool(last and last.outcome == "promoted" and last.decided_at > earlier.decided_at)
-
-    def lineage(self, champion: Version) -> list[Decision]:
-        """The verdicts on the champion, on the one that it replaced, and so on back.
-
-        One that was rolled back is thus left out. The line starts afresh where a person crowned
-        a rejected version.
-        """
-        line: list[Decision] = []
-        wanted: int | None = champion.number
-        for each in reversed(self.all if self.about(champion) else []):
-            if each.version == wanted and each.outcome != "rolled_back":
-                line.append(each)
-                wanted = None if each.outcome == "rejected" else each.champion_before
-        return line
 
     def make(self, decision: Decision) -> None:
         self._write(decision)
@@ -131,6 +106,8 @@ class Decisions:
         self._move_aliases(decision)
         if decision.checks:
             self.registry.tag(version, checks=json.dumps(decision.row()["checks"]))
+        outcome = decision.outcome.replace("_", " ").capitalize()
+        self.registry.describe(version, f"{outcome} on {stamp[:10]}. {decision.reason}")
         tags = {"reason": decision.reason, "verdict": decision.outcome, "decided_at": stamp}
         self.registry.tag(version, **tags)
 

@@ -69,7 +69,9 @@ class Checked:
 
     def _save(self, writer: DataFrameWriter) -> None:
         with full_disk_explained(), self.job.warehouse.writing(self.table):
-            writer.format("delta").save(self.job.warehouse.create(self.table))
+            location = self.job.warehouse.create(self.table)
+            self.job.warehouse.allow_nulls(self.table)
+            writer.format("delta").save(location)
 
 
 def spark_schema(table: Table) -> StructType:

@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 from whyrec import tables
 from whyrec.jobs.runtime.spark_job import SparkJob, materialise
 from whyrec.jobs.shared import fingerprints
-from whyrec.jobs.shared.inputs import current_reviews, read_inputs
+from whyrec.jobs.shared.inputs import current_reviews, read_inputs, unreviewed_items
 from whyrec.jobs.shared.profiles import item_profiles, with_evidence
 from whyrec.storage.snapshot import Snapshot, snapshot_name
 from whyrec.storage.state import State
@@ -40,4 +40,5 @@ class ScoringInputs:
             held, version = Snapshot.find(warehouse, name), warehouse.version(SNAPSHOT_PROFILES)
         if held and held.code == fingerprints.features() and held.versions == self.versions:
             return self.job.read(SNAPSHOT_PROFILES, version).where(F.col("snapshot") == name)
-        return materialise(item_profiles(self.reviews, self.items, self.mentions))
+        unreviewed = unreviewed_items(self.job, self.reviews)
+        return materialise(item_profiles(self.reviews, self.items, self.mentions, unreviewed))

@@ -12,6 +12,7 @@ from whyrec import tables
 from whyrec.dates import today
 from whyrec.errors import WhyrecError
 from whyrec.jobs.runtime.spark_job import SparkJob, spark_schema
+from whyrec.jobs.score.outcomes import newest_review, record_outcome
 from whyrec.jobs.score.profiles import ScoringInputs
 from whyrec.jobs.serving.local_copy import local_copy
 from whyrec.jobs.serving.requests import HISTORY
@@ -60,11 +61,13 @@ def _score(job: SparkJob, name: str, as_of: date) -> dict[str, Any]:
     basis = outcome | origin | settings.score.model_dump(mode="json")
     basis |= {"as_of": str(as_of), "versions": versions}
     basis["code"] = fingerprints.scoring(model_type(name))
+    basis["newest_review"] = newest_review(warehouse, as_of, versions[tables.REVIEWS.name])
     if state.is_made_from(tables.RECOMMENDATIONS, basis, name):
         return {**outcome, "status": "up to date"}
 
     model = local_copy(settings, name, **origin)
     inputs = ScoringInputs(job, as_of, versions)
+    record_outcome(settings, name, as_of)
     inputs.refresh_profiles()
     served = serve(warehouse, model, name, champion.number, settings.score.exclude)
     checked = job.check(tables.RECOMMENDATIONS, recommendations(inputs.reviews, served, settings))

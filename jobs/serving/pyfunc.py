@@ -22,6 +22,7 @@ from whyrec.models.data.dataset import UNKNOWN, Ids
 from whyrec.storage import serialise
 
 PROFILES, REVIEWS, EXCLUDED = "profiles.parquet", "reviews.parquet", "excluded.json"
+TRIAL = "trial"
 MAX_K = 1000
 TEXT, TEXTS = DataType.string, Array(DataType.string)
 ASKED = {"user_id": TEXT, "item_id": TEXT, "liked": AnyType()}  # an array may have no gap

@@ -147,5 +147,5 @@ class Reasons:
             praise, faults = ([c for c in claims if c.polarity == side] for side in (1, -1))
             features = self.model.catalog.features.encode([c.feature for c in praise + faults])
             self._profiles[row["item_id"]] = Profile(
-                row["reviews"], row["mean_rating"], praise, faults, features.numpy()
+                row["reviews"], row["mean_rating"] or 0.0, praise, faults, features.numpy()
             )

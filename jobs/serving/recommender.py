@@ -5,19 +5,16 @@ from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import torch
 from torch import Tensor
 
 from whyrec.jobs.serving.reasons import LookUp, Reasons
 from whyrec.jobs.serving.requests import HISTORY, latest, resolve_context
 from whyrec.jobs.serving.wording import FOR_ANYONE
 from whyrec.models.base import Model, Ranks, Rates
-from whyrec.models.data.dataset import UNKNOWN, Ids, Queries
+from whyrec.models.data.dataset import ITEM, UNKNOWN, Ids, Queries
 from whyrec.models.nn.top_k import places_within
-from whyrec.models.ranker import SHORTLIST, Ranker, best
+from whyrec.models.ranker import SHORTLIST, Ranker, on_offer
 
-MIN_HISTORY = 2
-"""One review says too little of a user's taste to rank by."""
 OFFERS_KEPT = 32
 VISITOR = ""
 
@@ -34,12 +31,12 @@ class Recommender:
     ) -> None:
         profiles = profiles.sort_by([("reviews", "descending"), ("item_id", "ascending")])
         self.model, self.reasons = model, Reasons(model, profiles, look_up)
-        self.items = profiles.select(["item_id", "name", "destination", "is_open"])
-        self.excluded = pa.array(exclude, pa.string())
+        self.items = profiles.select(ITEM.names)
+        self.offered = on_offer(self.items, exclude)
         self.contexts = {name: ids.names for name, ids in model.catalog.contexts.items()}
         if destinations := pc.unique(profiles["destination"]).drop_null().to_pylist():
             self.contexts["destination"] = destinations
-        self._offers: dict[object, tuple[pa.Table, Ranker]] = {}
+        self._offers: dict[object, Ranker] = {}
 
     def recommend(
         self,
@@ -51,17 +48,17 @@ class Recommender:
     ) -> pa.Table:
         """Each user's list, given their reviews. `liked` items count as a five-star review each."""
         context = resolve_context(context or {}, self.contexts)
-        items, ranker = self._offer(context, k)
+        ranker = self._offer(context, k)
         likes = [{"user_id": u, "item_id": item, "rating": 5.0} for u in users for item in liked]
         history = latest(pa.concat_tables([history, pa.Table.from_pylist(likes, HISTORY)]))
         user = self.model.catalog.users.encode(users)
-        known = self._usable_reviews(users, history) >= (1 if liked else MIN_HISTORY)
+        known = self._usable_reviews(users, history) > 0
         if not isinstance(self.model, Ranks):  # it knows only those whom it was trained on
-            known &= user != UNKNOWN
-        owner, place, score = _top(ranker, users, history, known, k)
+            known = user != UNKNOWN
+        owner, place, score = ranker.lists(users, history, k)
 
-        queries = replace(ranker.queries[place], user=(user * known)[owner])
-        rows = self._answers(items.take(place.numpy()), queries, context)
+        queries = replace(ranker.queries[place], user=user[owner])
+        rows = self._answers(ranker.items.take(place.numpy()), queries, context)
         note = pc.if_else(known[owner].numpy(), "", f" {FOR_ANYONE}")
         rank = 1 + places_within(owner)
         return pa.table(
@@ -99,28 +96,15 @@ class Recommender:
         named = {"item_id": items["item_id"], "item_name": items["name"], "predicted": predicted}
         return named | {name: reasons[name] for name in reasons.column_names}
 
-    def _offer(self, context: Mapping[str, str], k: int) -> tuple[pa.Table, Ranker]:
+    def _offer(self, context: Mapping[str, str], k: int) -> Ranker:
         """The items that may be recommended in a context. Requests repeat few contexts."""
         shortlist = max(SHORTLIST, 3 * k)
         key = (frozenset(context.items()), shortlist)
         if offer := self._offers.get(key):
             return offer
-        is_offered = pc.field("is_open") & ~pc.field("item_id").isin(self.excluded)
+        items = self.offered
         if "destination" in context:
-            is_offered &= pc.field("destination") == context["destination"]
-        items = self.items.filter(is_offered).combine_chunks()
-        offer = items, Ranker(self.model, items, context, shortlist)
+            items = items.filter(pc.field("destination") == context["destination"])
+        offer = Ranker(self.model, items, context, shortlist)
         self._offers = dict([*self._offers.items(), (key, offer)][-OFFERS_KEPT:])
         return offer
-
-
-def _top(
-    ranker: Ranker, users: Sequence[str], history: pa.Table, known: Tensor, k: int
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The user, the place on offer and the score of each recommendation, in order."""
-    found = [(torch.empty(0, dtype=torch.long), torch.empty(0, dtype=torch.long), torch.empty(0))]
-    for block, scores in ranker.blocks(users, history, known) if len(ranker.queries) else ():
-        row, place = best(scores, k)
-        found.append((block.start + row, place, scores[row, place]))
-    owner, place, score = map(torch.cat, zip(*found, strict=True))
-    return owner, place, score

@@ -11,7 +11,7 @@ OCCASIONS = {
     ("companion", "solo"): "for travelling alone",
 }
 PREPOSITIONS = {"destination": "for a trip to", "month": "in", "day_of_week": "on a"}
-FOR_ANYONE = "You have too few reviews here to go by, so this is one of the best for anyone."
+FOR_ANYONE = "You have no review here to go by, so this is one of the best for anyone."
 
 
 class Claim(NamedTuple):
@@ -25,6 +25,8 @@ def explain(
     claims: Sequence[Claim], occasions: Mapping[str, str], reviews: int, mean_rating: float
 ) -> str:
     """`occasions` gives, for each feature that sets a requested context apart, that context."""
+    if not reviews:
+        return "It is listed, but nobody has reviewed it yet."
     praise: dict[str, list[Claim]] = {}
     for claim in claims:
         if claim.polarity > 0:

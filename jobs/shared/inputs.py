@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 from whyrec import tables
 from whyrec.errors import TemporaryError
 from whyrec.jobs.reviews import counted_at
-from whyrec.jobs.runtime.spark_job import SparkJob
+from whyrec.jobs.runtime.spark_job import SparkJob, materialise
 from whyrec.jobs.shared import fingerprints
 from whyrec.storage.locks import lock
 
@@ -56,6 +56,22 @@ def current_reviews(reviews: DataFrame, items: DataFrame, as_of: date) -> DataFr
         .withColumn("context", _with_destination(F.col("context"), F.col("city")))
         .drop("recency", "city")
     )
+
+
+def unreviewed_items(job: SparkJob, reviews: DataFrame) -> DataFrame:
+    """The ids of the items that an item file lists, and that none of `reviews` is about.
+
+    If they outnumber the reviewed ones, the file describes some wider catalogue, and none counts.
+    """
+    files = job.warehouse.read(tables.FILES, ["path", "profile"]).to_pylist()
+    paths = [each["path"] for each in files if "reviews" not in dict(each["profile"])]
+    nothing = reviews.select("item_id").limit(0)
+    if not paths:
+        return nothing
+    listed = job.read(tables.ITEM_FORMS).where(F.col("source_file").isin(paths))
+    reviewed = reviews.select("item_id").distinct()
+    unreviewed = materialise(listed.select("item_id").distinct().join(reviewed, "item_id", "anti"))
+    return unreviewed if unreviewed.count() <= reviewed.count() else nothing
 
 
 def _with_destination(context: Column, city: Column) -> Column:

@@ -13,8 +13,10 @@ QUOTE_LENGTH = 80
 """Sentences of about this many characters are quoted first: whole thoughts, but short ones."""
 
 
-def item_profiles(reviews: DataFrame, items: DataFrame, mentions: DataFrame) -> DataFrame:
-    """One profile for each item of `reviews`, which are those that count at the cutoff."""
+def item_profiles(
+    reviews: DataFrame, items: DataFrame, mentions: DataFrame, unreviewed: DataFrame
+) -> DataFrame:
+    """For each item of `reviews`, which count at the cutoff, and each id in `unreviewed`."""
     summary = reviews.groupBy("item_id").agg(
         F.count("*").alias("reviews"),
         F.avg("rating").alias("mean_rating"),
@@ -23,7 +25,10 @@ def item_profiles(reviews: DataFrame, items: DataFrame, mentions: DataFrame) -> 
     names = name_features(reviews, items, mentions)
     specific = mentions.where(~F.col("feature").isin(*GENERIC)).join(names, "feature", "anti")
     return (
-        summary.join(items.drop("city"), "item_id", "left")
+        summary.unionByName(unreviewed.withColumn("reviews", F.lit(0)), allowMissingColumns=True)
+        .join(items, "item_id", "left")
+        .withColumn("destination", F.coalesce("destination", "city"))
+        .drop("city")
         .join(_by_item(_claims(_of_items(specific, reviews))), "item_id", "left")
         .withColumn("is_open", F.coalesce("is_open", F.lit(True)))
         .withColumn("claims", F.coalesce("claims", F.array()))

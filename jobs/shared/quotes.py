@@ -1,7 +1,8 @@
 """The sentences that a model may pick, and their text by key. A model holds only the keys."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 import pyarrow as pa
 
@@ -27,9 +28,10 @@ _SKETCH = "concat(length(sentence), left(sentence, 12), right(sentence, 12))"
 _QUERY = f"""
 WITH evidence AS (
     SELECT review_id, item_id, reviewed_at FROM examples
-    WHERE snapshot = '{{snapshot}}' AND split = 'train'
+    WHERE snapshot = '{{snapshot}}' AND split IN ({{parts}})
     UNION ALL
-    SELECT review_id, item_id, reviewed_at FROM anonymous_reviews WHERE snapshot = '{{snapshot}}'
+    SELECT review_id, item_id, reviewed_at FROM anonymous_reviews
+    WHERE snapshot = '{{snapshot}}' AND coalesce(reviewed_at < {{end}}, true)
 ), said AS (
     SELECT review_id, {_SKETCH} AS sketch, min(position) AS position, sum(polarity) AS tone
     FROM mentions GROUP BY review_id, sketch
@@ -49,8 +51,17 @@ WHERE place <= {PER_ITEM} ORDER BY item_id, place
 """
 
 
-def candidates(warehouse: Warehouse, snapshot: Snapshot, vocabulary: pa.Table) -> pa.Table:
-    """Each item's distinct opinionated sentences, the latest first, from no held-out review."""
+def candidates(
+    warehouse: Warehouse,
+    snapshot: Snapshot,
+    vocabulary: pa.Table,
+    parts: Sequence[str],
+    end: datetime | None,
+) -> pa.Table:
+    """Each item's distinct opinionated sentences, the latest first.
+
+    They are from the examples in `parts`, and the anonymous reviews before `end`.
+    """
     entries = vocabulary.to_pylist()
     encoder = Encoder(
         {entry["token"]: entry["token_id"] for entry in entries},
@@ -67,9 +78,14 @@ def candidates(warehouse: Warehouse, snapshot: Snapshot, vocabulary: pa.Table) -
         }
 
     versions = {table: snapshot.versions[table.name] for table in _SOURCES}
+    query = _QUERY.format(
+        snapshot=snapshot.name,
+        parts=", ".join(map(repr, parts)),
+        end=repr(end.isoformat()) if end else "NULL",
+    )
     batches = (
         pa.RecordBatch.from_pylist([encode(**row) for row in batch.to_pylist()], CANDIDATES)
-        for batch in warehouse.stream(_QUERY.format(snapshot=snapshot.name), versions)
+        for batch in warehouse.stream(query, versions)
     )
     return pa.Table.from_batches(batches, CANDIDATES)
 

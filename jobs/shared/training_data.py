@@ -2,15 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property, partial
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from whyrec import tables
-from whyrec.jobs.shared.quotes import candidates
+from whyrec.jobs.shared.quotes import candidates, look_up
 from whyrec.jobs.text.vectors import phrase_vectors
-from whyrec.models.base import Model, PicksSentences
+from whyrec.models.base import Model, PicksSentences, Training
+from whyrec.models.baselines.bias import Bias, BiasConfig, tuned_biases
 from whyrec.models.data.dataset import Dataset
 from whyrec.models.data.encoding import build_dataset
+from whyrec.models.data.splits import Part, learnt_through, start_of_future, through
+from whyrec.models.evaluation.evaluator import Evaluator
 from whyrec.settings import Settings
 from whyrec.storage.snapshot import Snapshot
 from whyrec.storage.warehouse import Warehouse
@@ -19,30 +24,56 @@ from whyrec.tables import Table
 TEXT_COLUMNS = {"opening", "concepts", "sentence", "reference"}
 
 
-def read_snapshot(
-    settings: Settings, snapshot: Snapshot, model_types: Sequence[type[Model]] = ()
-) -> tuple[Dataset, pa.Table]:
-    """The data to fit on, and all the snapshot's examples. Text only if a model needs it."""
-    warehouse = Warehouse.of(settings)
-    with_sentences = any(issubclass(each, PicksSentences) for each in model_types)
-    with_text = with_sentences or any(each.reads_text for each in model_types)
-    unwanted = {"snapshot", "as_of"} | (set() if with_text else TEXT_COLUMNS)
+class TrainingData:
+    """Text is read only if one of `model_types` needs it."""
 
-    def read(table: Table, *only: str) -> pa.Table:
-        columns = only or [name for name in table.schema.names if name not in unwanted]
-        version = snapshot.versions[table.name]
-        return warehouse.read(table, columns, version=version, snapshot=[snapshot.name])
+    def __init__(
+        self, settings: Settings, snapshot: Snapshot, model_types: Sequence[type[Model]] = ()
+    ) -> None:
+        self.settings, self.snapshot, self.warehouse = settings, snapshot, Warehouse.of(settings)
+        self._with_sentences = any(issubclass(each, PicksSentences) for each in model_types)
+        self._with_text = self._with_sentences or any(each.reads_text for each in model_types)
+        self.examples = self._read(tables.EXAMPLES)
+        self.is_by_time = start_of_future(self.examples, after="validation") is not None
+        self.before_test: Part = "validation" if self.is_by_time else "train"
+        """The last part that a fit learns from, if it is to be measured on the test rows."""
 
-    examples = read(tables.EXAMPLES)
-    vocabulary = read(tables.VOCABULARY) if with_text else None
-    data = build_dataset(
-        examples,
-        read(tables.ANONYMOUS_REVIEWS),
-        read(tables.FEATURE_WEIGHTS),
-        settings.train.features_per_context,
-        vocabulary,
-        items=read(tables.SNAPSHOT_PROFILES, "item_id", "name", "categories", "destination"),
-        sentences=candidates(warehouse, snapshot, vocabulary) if with_sentences else None,
-    )
-    vectors = phrase_vectors(["", *data.catalog.features.names])
-    return replace(data, feature_vectors=vectors), examples
+    def dataset(self, last: Part) -> Dataset:
+        """For a fit on the parts up to `last`. Only one on `train` has validation rows."""
+        end = start_of_future(self.examples, after=last)
+        anonymous = self._read(tables.ANONYMOUS_REVIEWS)
+        if end:
+            anonymous = anonymous.filter(pc.less(anonymous["reviewed_at"], end).fill_null(True))
+        vocabulary = self._read(tables.VOCABULARY) if self._with_text else None
+        sentences = None
+        if self._with_sentences:
+            sentences = candidates(self.warehouse, self.snapshot, vocabulary, through(last), end)
+        data = build_dataset(
+            learnt_through(self.examples, last),
+            anonymous,
+            self._read(tables.FEATURE_WEIGHTS),
+            self.settings.train.features_per_context,
+            vocabulary,
+            self._read(tables.SNAPSHOT_PROFILES, "claims"),
+            sentences,
+        )
+        return replace(data, feature_vectors=phrase_vectors(["", *data.catalog.features.names]))
+
+    def evaluator(self, data: Dataset, last: Part, within_destination: bool = False) -> Evaluator:
+        """Of fits on `data`, which is `dataset(last)`."""
+        examples, quotes = learnt_through(self.examples, last), partial(look_up, self.warehouse)
+        return Evaluator.of(data, examples, quotes, within_destination, self.settings.score.exclude)
+
+    def biases(self, data: Dataset) -> Model:
+        """Fitted on `data`, with the dampings that the validation rows choose."""
+        return Bias.fitted(BiasConfig(), data, Training(), like=self._tuned_biases)
+
+    @cached_property
+    def _tuned_biases(self) -> Model:
+        return tuned_biases(TrainingData(self.settings, self.snapshot).dataset("train"))
+
+    def _read(self, table: Table, *unwanted: str) -> pa.Table:
+        left_out = {"snapshot", "as_of", *unwanted, *(() if self._with_text else TEXT_COLUMNS)}
+        columns = [name for name in table.schema.names if name not in left_out]
+        version, name = self.snapshot.versions[table.name], self.snapshot.name
+        return self.warehouse.read(table, columns, version=version, snapshot=[name])

@@ -27,7 +27,11 @@ from whyrec.tables import EXAMPLES, PROFILE, REVIEWS, SNAPSHOT_PROFILES, Table
 warnings.filterwarnings("ignore", ".*An input example was not provided")
 
 
-def log_model(settings: Settings, name: str, model: Model, snapshot: Snapshot) -> ModelInfo:
+def log_model(
+    settings: Settings, name: str, model: Model, trial: Model, snapshot: Snapshot
+) -> ModelInfo:
+    """`trial` goes along for the gate, which needs a fit that has not seen the latest reviews."""
+
     def read(table: Table, columns: list[str], **among: Any) -> pa.Table:
         pinned = snapshot.versions[table.name]
         return Warehouse.of(settings).read(table, columns, version=pinned, **among)
@@ -40,12 +44,14 @@ def log_model(settings: Settings, name: str, model: Model, snapshot: Snapshot) -
         pc.field("user_id").is_valid() & ~pc.field("review_id").isin(examples["review_id"])
     )
     reviews = pa.concat_tables([examples, others], promote_options="default")
-    is_train = pc.equal(reviews["split"], "train").fill_null(False)
+    is_train = pc.not_equal(reviews["split"], "test").fill_null(False)  # or was tuned on
     reviews = reviews.select(HISTORY.names).append_column("is_train", is_train)
 
     with TemporaryDirectory() as scratch:
         (folder := Path(scratch, "model")).mkdir()
         serialise.save(name, model, folder)
+        (folder / pyfunc.TRIAL).mkdir()
+        serialise.save(name, trial, folder / pyfunc.TRIAL)
         pq.write_table(profiles, folder / pyfunc.PROFILES)
         pq.write_table(reviews.sort_by("user_id"), folder / pyfunc.REVIEWS)
         (folder / pyfunc.EXCLUDED).write_text(json.dumps(settings.score.exclude))

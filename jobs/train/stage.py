@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import date, timedelta
-from functools import partial
 from pathlib import Path
 
 import mlflow
@@ -18,16 +17,15 @@ from tqdm import tqdm
 from whyrec import tables
 from whyrec.expectations.validation import validate
 from whyrec.jobs.runtime.faults import full_disk_explained
-from whyrec.jobs.shared.quotes import look_up
 from whyrec.jobs.shared.recipe import model_config, recipe_of
-from whyrec.jobs.shared.training_data import read_snapshot
+from whyrec.jobs.shared.training_data import TrainingData
 from whyrec.jobs.train.packaging import log_model
 from whyrec.models import zoo
 from whyrec.models.base import Config, Model, Training, WritesSentences
-from whyrec.models.baselines.bias import tuned_biases
 from whyrec.models.data.dataset import Dataset
 from whyrec.models.data.encoding import part
-from whyrec.models.evaluation.evaluator import Evaluator, measure
+from whyrec.models.data.splits import Part
+from whyrec.models.evaluation.evaluator import RATING, reported
 from whyrec.settings import Settings, TrainSettings
 from whyrec.storage.locks import lock
 from whyrec.storage.registry import Registry, Version
@@ -37,7 +35,6 @@ from whyrec.storage.warehouse import Warehouse
 
 log = logging.getLogger(__name__)
 
-HELD_OUT = ("validation", "test")
 SAMPLES, SAMPLES_FILE = 50, "samples.json"
 ABANDONED = timedelta(days=7)
 
@@ -60,8 +57,8 @@ def train_on(settings: Settings, name: str, snapshot: Snapshot) -> Version:
             registry.finish(version)
         else:
             with registry.run(name, snapshot, recipe) as run_id:
-                model = _fit_and_measure(settings, name, snapshot, run_id, checkpoint)
-                logged = log_model(settings, name, model, snapshot)
+                trial, served = _fit_and_measure(settings, name, snapshot, run_id, checkpoint)
+                logged = log_model(settings, name, served, trial, snapshot)
                 # Last, so that a version exists only for a run that did everything else.
                 version = registry.register(name, logged, snapshot, recipe=recipe)
         _clear_checkpoints(checkpoint)
@@ -77,23 +74,39 @@ def _clear_checkpoints(finished: Path) -> None:
 
 def _fit_and_measure(
     settings: Settings, name: str, snapshot: Snapshot, run_id: str, checkpoint: Path
-) -> Model:
-    """Every step may be repeated: a run that was killed comes through here again."""
-    config, warehouse = model_config(settings, name), Warehouse.of(settings)
+) -> tuple[Model, Model]:
+    """The trial fit, which has not seen the test rows, and the one that serves, which has.
+
+    Every step may be repeated: a run that was killed comes through here again.
+    """
+    config, kind = model_config(settings, name), zoo.model_type(name)
     _log_params(settings, config)
-    data, examples = read_snapshot(settings, snapshot, [zoo.model_type(name)])
-    started = time.perf_counter()
-    with _tracked(name, settings.train, checkpoint) as training:
-        model = zoo.fit(name, config, data, training)
-    mlflow.log_metric("training_seconds", time.perf_counter() - started)
-    evaluator = Evaluator.of(data, examples, partial(look_up, warehouse))
-    outputs = _evaluate(evaluator, model, examples)
-    _evaluate(evaluator, tuned_biases(data), examples, prefix="bias_")
-    if isinstance(model, WritesSentences) and not _has_samples(run_id):
-        _log_samples(model, data, part(examples, "validation")[:SAMPLES])
+    rows, seconds = TrainingData(settings, snapshot, [kind]), 0.0
     labels = {"run_id": run_id, "snapshot": snapshot.name, "model": name}
-    _write_predictions(warehouse, part(examples, "test"), outputs["test"], labels)
-    return model
+    tuning: list[Part] = ["train"] if kind.tunes else []
+    fits: dict[Part, Model] = {}
+    model = None
+    for last in dict.fromkeys([*tuning, rows.before_test, "test"]):
+        data, started = rows.dataset(last), time.perf_counter()
+        with _tracked(name, settings.train, checkpoint / last, is_refit=bool(fits)) as training:
+            model = fits[last] = zoo.fit(name, config, data, training, like=model)
+        seconds += time.perf_counter() - started
+        if last == "train":
+            _evaluate(rows, last, data, model, "validation")
+        if last == rows.before_test:
+            _record_test(rows, data, model, labels)
+    mlflow.log_metric("training_seconds", seconds)
+    return fits[rows.before_test], fits["test"]
+
+
+def _record_test(rows: TrainingData, data: Dataset, model: Model, labels: dict[str, str]) -> None:
+    test, outputs = (
+        part(rows.examples, "test"),
+        _evaluate(rows, rows.before_test, data, model, "test"),
+    )
+    _write_predictions(rows.warehouse, test, outputs, labels)
+    if isinstance(model, WritesSentences) and not _has_samples(labels["run_id"]):
+        _log_samples(model, data, test[:SAMPLES])
 
 
 def _log_params(settings: Settings, config: Config) -> None:
@@ -106,8 +119,10 @@ def _log_params(settings: Settings, config: Config) -> None:
 
 
 @contextmanager
-def _tracked(name: str, settings: TrainSettings, checkpoint: Path) -> Iterator[Training]:
-    """Training that shows a progress bar on a terminal, and logs each epoch's losses."""
+def _tracked(
+    name: str, settings: TrainSettings, checkpoint: Path, is_refit: bool
+) -> Iterator[Training]:
+    """Training that shows its progress. MLflow gets the losses of the fit that chose the epochs."""
     with tqdm(desc=name, unit=" examples", unit_scale=True, leave=False, disable=None) as bar:
 
         def on_step(epoch: int, done: int, total: int) -> None:
@@ -117,28 +132,29 @@ def _tracked(name: str, settings: TrainSettings, checkpoint: Path) -> Iterator[T
             bar.update(done - bar.n)
 
         def on_epoch(epoch: int, losses: dict[str, float]) -> None:
-            mlflow.log_metrics(losses, step=epoch)
+            if not is_refit:
+                mlflow.log_metrics(losses, step=epoch)
             bar.clear()
             listed = ", ".join(f"{term} {loss:.4f}" for term, loss in losses.items())
-            log.info("%s, epoch %d: %s", name, epoch, listed)
+            log.info("%s%s, epoch %d: %s", name, ", refit" * is_refit, epoch, listed)
 
         yield Training(
             **settings.schedule, checkpoint=checkpoint, on_step=on_step, on_epoch=on_epoch
         )
 
 
-def _evaluate(
-    evaluator: Evaluator, model: Model, examples: pa.Table, prefix: str = ""
-) -> dict[str, pa.Table]:
-    """Log the metrics of each held-out split, and return the model's outputs for it."""
-    parts = {split: part(examples, split) for split in HELD_OUT}
-    # Together, so that a user with rows in both is ranked for once.
-    together, outputs = evaluator.outputs(model, pa.concat_tables(parts.values())), {}
-    for split, rows in parts.items():
-        outputs[split], together = together[: len(rows)], together[len(rows) :]
-        found = measure(model, rows, outputs[split])
+def _evaluate(rows: TrainingData, last: Part, data: Dataset, model: Model, split: Part) -> pa.Table:
+    """Log the metrics of a fit on `data`, and those of biases. Returns the model's outputs."""
+    evaluator, held_out = rows.evaluator(data, last), part(rows.examples, split)
+
+    def log_metrics(prefix: str, each: Model, wanted: list[str]) -> pa.Table:
+        outputs = evaluator.outputs(each, held_out, wanted)
+        found = evaluator.report(each, held_out, outputs, wanted)
         mlflow.log_metrics({f"{prefix}{split}_{metric}": found[metric] for metric in found})
-    return outputs
+        return outputs
+
+    log_metrics("bias_", rows.biases(data), [*RATING])
+    return log_metrics("", model, reported(type(model)))
 
 
 def _has_samples(run_id: str) -> bool:
@@ -159,7 +175,7 @@ def _write_predictions(
     warehouse: Warehouse, test: pa.Table, outputs: pa.Table, labels: dict[str, str]
 ) -> None:
     columns = {
-        "item_rank": pa.nulls(len(test)),
+        **dict.fromkeys(tables.PREDICTIONS.schema.names, pa.nulls(len(test))),
         **{name: test[name] for name in ("review_id", "user_id", "item_id", "rating")},
         **{name: outputs[name] for name in outputs.column_names},
         **{name: pa.repeat(value, len(test)) for name, value in labels.items()},

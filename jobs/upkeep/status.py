@@ -18,6 +18,7 @@ from whyrec.storage.warehouse import Warehouse
 from whyrec.tables import Table
 
 Row = dict[str, Any]
+RECENT_NIGHTS = 30
 
 
 def status(settings: Settings) -> Row:
@@ -82,7 +83,19 @@ def _model(registry: Registry, warehouse: Warehouse, name: str) -> Row:
         "served_as_of": scoring.get("as_of"),
         "last_training": registry.last_run_status(name),
         "last_verdict": _last_verdict(warehouse, name),
+        "outcomes": _outcomes(warehouse, name),
     }
+
+
+def _outcomes(warehouse: Warehouse, name: str) -> Row | None:
+    """The latest nights together, since one alone has few users."""
+    rows = warehouse.read(tables.OUTCOMES, model=[name]).sort_by("reviews_after").to_pylist()
+    if not (nights := rows[-RECENT_NIGHTS:]):
+        return None
+    users = sum(night["users"] for night in nights)
+    metrics = ("ndcg", "recall", "baseline_ndcg", "baseline_recall")
+    means = {m: sum(night[m] * night["users"] for night in nights) / users for m in metrics}
+    return {"nights": len(nights), "users": users, **means}
 
 
 def _last_verdict(warehouse: Warehouse, name: str) -> Row | None:

@@ -70,7 +70,8 @@ class Bias(Rates):
             solve(dampings, TRIAL_SWEEPS)
             return rmse(self.rate(data.validation).clamp(*STARS), data.validation.rating)
 
-        solve(_descend(self.config.dampings, validation_error), SWEEPS)
+        dampings = self.choose("dampings", lambda: _descend(self.config.dampings, validation_error))
+        solve(dampings, SWEEPS)
 
 
 class _Side:

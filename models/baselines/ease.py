@@ -67,6 +67,14 @@ class Ease(Popular):
         scores.view(-1).index_add_(0, cells.flatten(), self.weights[slot].flatten())
         return scores
 
+    def weighted(self, audience: Audience, weight: Tensor) -> Tensor:
+        """The scores of histories in which each review has a weight."""
+        slot, items = self.slot[audience.item], len(self.slot)
+        cells = audience.row[:, None] * items + self.neighbours[slot]
+        terms = self.weights[slot] * (weight * (slot >= 0))[:, None]
+        scores = weight.new_zeros(len(audience) * items)
+        return scores.index_add_(0, cells.flatten(), terms.flatten()).view(-1, items)
+
     def _history(self, owner: Tensor, reviews: Examples | Audience) -> tuple[Tensor, Tensor]:
         """The distinct pairs of an owner and a slot that count."""
         slot, solved = self.slot[reviews.item], len(self.weights)

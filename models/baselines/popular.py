@@ -12,6 +12,7 @@ from whyrec.models.data.dataset import Audience, Catalog, Dataset
 class Popular(Ranks):
     config_type: ClassVar[type[Config]] = Config
     goal = "ndcg"
+    tunes = False
 
     def __init__(self, config: Config, catalog: Catalog) -> None:
         super().__init__(config, catalog)

@@ -19,6 +19,11 @@ UNKNOWN = 0
 
 type Names = pa.Array | pa.ChunkedArray | Sequence[str | None]
 FeaturesByContext = dict[str, dict[str, list[str]]]
+ITEM = pa.schema(
+    dict.fromkeys(["item_id", "name", "destination"], pa.string()) | {"is_open": pa.bool_()}
+)
+LIKED = 4
+"""A review with this many stars, or more, shows an item that was worth recommending."""
 
 
 class Ids:
@@ -261,11 +266,20 @@ class Dataset:
     """For each item, the numbered words of its name and its categories."""
     feature_vectors: Tensor | None = None
     """Each feature's pretrained embedding."""
-    located: Mapping[str, str | None] = field(default_factory=dict)
-    """Each item's destination, from its profile."""
+    items: pa.Table = field(default_factory=ITEM.empty_table)
+    """The ITEM columns of those that have a profile."""
+
+    @property
+    def described(self) -> pa.Table:
+        """A row for each of the catalog's items, in its order."""
+        names = pa.array(self.catalog.items.names, pa.string())
+        rows = self.items.take(pc.index_in(names, self.items["item_id"])).set_column(
+            0, "item_id", names
+        )
+        return rows.set_column(3, "is_open", rows["is_open"].fill_null(True))
 
     @property
     def destinations(self) -> Tensor:
-        """The same in the catalog's numbers, for each of its items and UNKNOWN."""
-        names = [None, *map(self.located.get, self.catalog.items.names)]
+        """Each item's in the catalog's numbers, UNKNOWN's included."""
+        names = [None, *self.described["destination"].to_pylist()]
         return self.catalog.contexts.get("destination", Ids([])).encode(names)

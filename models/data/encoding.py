@@ -11,6 +11,8 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from whyrec.models.data.dataset import (
+    ITEM,
+    UNKNOWN,
     Catalog,
     Corpus,
     Dataset,
@@ -37,24 +39,42 @@ def build_dataset(
 ) -> Dataset:
     """With a vocabulary, the tables' token ids are read too.
 
-    `items` has `item_id`, `name`, `categories` and `destination`. `sentences` needs a vocabulary,
-    and has `key`, `item_id`, `review_id`, `polarity` and `words`, the latest first.
+    `items` are profiles. `sentences` needs a vocabulary, and has `key`, `item_id`, `review_id`,
+    `polarity` and `words`, the latest first.
     """
     train, validation = (part(examples, split) for split in ("train", "validation"))
     anonymous = anonymous.sort_by("review_id")
     anonymous = anonymous.append_column("user_id", pa.nulls(len(anonymous), pa.string()))
     evidence = pa.concat_tables([train, anonymous], promote_options="default")
     catalog = _catalog(evidence, weights, features_per_context, _vocabulary(vocabulary))
+    if items is not None and 0 in items["reviews"].to_pylist():
+        # Some are listed before their first review, so one need not be reviewed to be on offer.
+        catalog = replace(catalog, items=Ids.of(items["item_id"]))
     encode = catalog.examples
     data = Dataset(catalog, encode(train), encode(validation), encode(anonymous))
     if items is not None:
-        located = dict(
-            zip(*items.select(["item_id", "destination"]).to_pydict().values(), strict=True)
-        )
-        data = replace(data, labels=_labels(items, catalog.items), located=located)
+        described = items.select(ITEM.names).cast(ITEM)
+        data = replace(data, labels=_labels(items, catalog.items), items=described)
     if vocabulary is not None:
         data = _with_corpus(data, evidence)
     return data if sentences is None else _with_sentences(data, evidence, sentences)
+
+
+def bare_dataset(reviews: pa.Table, items: pa.Table) -> Dataset:
+    """To fit on ids, ratings and dates alone. `items` has the ITEM columns."""
+    users, places = Ids.of(reviews["user_id"]), {"destination": Ids.of(items["destination"])}
+    known = Ids.of(reviews["item_id"])
+    catalog = Catalog(users, known, Ids([]), places, {}, {}, [], Vocabulary())
+    blank = {
+        "context": pa.nulls(len(reviews), pa.map_(pa.string(), pa.string())),
+        **dict.fromkeys(
+            ["features", "praised", "faulted"],
+            pa.repeat(pa.scalar([], pa.list_(pa.string())), len(reviews)),
+        ),
+    }
+    rows = catalog.examples(pa.table({n: reviews[n] for n in reviews.column_names} | blank))
+    is_signed = rows.user != UNKNOWN
+    return Dataset(catalog, rows[is_signed], rows[:0], rows[~is_signed], items=items)
 
 
 def part(examples: pa.Table, split: str) -> pa.Table:

@@ -1,5 +1,6 @@
 """Measures of ratings, rankings and named features. One with nothing to measure is left out."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,14 +10,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from torch import Tensor
 
+from whyrec.models.data.dataset import LIKED
 from whyrec.models.evaluation.bootstrap import Floats, Measurement, mean
 
 FeatureLists = Sequence[Sequence[str]]
 Measurements = dict[str, Measurement]
-LOWER_IS_BETTER = frozenset({"rmse", "mae", "div"})
+LOWER_IS_BETTER = frozenset({"rmse", "mae", "div", "top_item_share"})
 TOP = 10
-RELEVANT_STARS = 4
 DISCOUNTS = 1 / np.log2(np.arange(TOP) + 2)
+KINDS_OF_USER = {
+    "no_review": (0, 0),
+    "one_review": (1, 1),
+    "few_reviews": (2, 9),
+    "many_reviews": (10, math.inf),
+}
 
 
 def sign(metric: str) -> int:
@@ -36,22 +43,43 @@ def rating_errors(errors: Floats, users: Sequence[str]) -> Measurements:
 
 
 def ranking_quality(rows: pa.Table) -> Measurements:
-    """NDCG@10 and Recall@10, as means over the lists that have a relevant item to find.
+    """NDCG@10 and Recall@10, as means over the lists that have a liked item to find.
 
-    `rows` has `user_id`, `item_id`, `rating`, and the columns of `item_ranks`.
+    `rows` has `user_id`, `item_id`, `rating`, the user's number of `earlier_reviews`, their `list`,
+    and the destination that it was chosen `among`.
     """
-    lists: dict[tuple[str, str | None], dict[str, float]] = defaultdict(dict)
-    for row in rows.filter(pc.field("rating") >= RELEVANT_STARS).to_pylist():
-        is_hit = row["is_offered"] and row["item_rank"] <= TOP
-        gain = DISCOUNTS[row["item_rank"] - 1] if is_hit else 0.0
-        lists[row["user_id"], row["among"]][row["item_id"]] = gain
-    if not lists:
+    found: dict[tuple[str, int, str | None], dict[str, float]] = defaultdict(dict)
+    for row in rows.filter(pc.field("rating") >= LIKED).to_pylist():
+        gain = dict(zip(row["list"], DISCOUNTS, strict=False)).get(row["item_id"], 0.0)
+        found[row["user_id"], row["earlier_reviews"], row["among"]][row["item_id"]] = gain
+    if not found:
         return {}
-    users, gains = [user for user, _ in lists], [list(each.values()) for each in lists.values()]
+    users, earlier, _ = map(np.array, zip(*found, strict=True))
+    gains = [list(each.values()) for each in found.values()]
+    ndcg = np.array([sum(each) / DISCOUNTS[: len(each)].sum() for each in gains])
+    kinds = {kind: (earlier >= a) & (earlier <= z) for kind, (a, z) in KINDS_OF_USER.items()}
     return {
-        "ndcg": mean([sum(each) / DISCOUNTS[: len(each)].sum() for each in gains], users),
-        "recall": mean([np.count_nonzero(each) / len(each) for each in gains], users),
+        "ndcg": mean(ndcg, users.tolist()),
+        "recall": mean([np.count_nonzero(each) / len(each) for each in gains], users.tolist()),
+        **{
+            f"ndcg_{k}": mean(ndcg[own], users[own].tolist())
+            for k, own in kinds.items()
+            if own.any()
+        },
     }
+
+
+def variety(lists: Sequence[Sequence[str]], offered: int) -> Measurements:
+    """How far the lists differ, and how much of the catalogue they reach."""
+    if not (counts := np.array([*Counter(item for each in lists for item in each).values()])).any():
+        return {}
+    estimates = {
+        "coverage": len(counts) / offered,
+        "distinct_lists": len(set(map(tuple, lists))),
+        "top_item_share": counts.max() / len(lists),
+        "effective_items": counts.sum() ** 2 / (counts**2).sum(),  # inverse Simpson
+    }
+    return {name: Measurement.point(value, len(lists)) for name, value in estimates.items()}
 
 
 def feature_quality(

@@ -2,33 +2,41 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from whyrec.models.grounded.tallies import Counted
 
-PENALTIES = (30.0, 100.0, 300.0, 1e3, 3e3, 1e4, 1e5)
-LISTS_A_STEP = 96
-MIN_LISTS = 50
+PENALTIES = (30.0, 100.0, 300.0, 1e3, 3e3, 1e4, 3e4, 1e5, 1e6)
+CHOICES_A_STEP, RIVALS = 128, 64
+PENALTY = 3e-3
+"""On the hidden layer: reviews are few, and little but the linear part holds up."""
+MIN_CHOICES = 50
 
 
 class Ridge(Counted):
-    """Linear regression, with the penalty that generalised cross-validation picks."""
+    """Linear regression, with the penalty under which the other lessons best foretell each one."""
 
     weights: Tensor
     offset: Tensor
 
-    def learn(self, signals: Tensor, targets: Tensor) -> None:
+    def learn(self, signals: Tensor, targets: Tensor, lesson: Tensor) -> None:
         centre, spread = _scale(signals)
-        x, y = ((signals - centre) / spread).double(), (targets - targets.mean()).double()
-        gram, moments = x.T @ x, x.T @ y
+        x, y = pad((signals - centre) / spread, (0, 1), value=1).double(), targets.double()
+        own = [lesson == each for each in range(int(lesson.max()) + 1 if len(lesson) else 1)]
+        grams = torch.stack([x[rows].T @ x[rows] for rows in own])
+        moments = torch.stack([x[rows].T @ y[rows] for rows in own])
 
-        def solve(penalty: float) -> tuple[float, Tensor]:
-            inverse = torch.linalg.inv(gram + penalty * torch.eye(len(gram)))
-            freedom = 1 - (inverse * gram).sum() / max(len(x), 1)
-            weights = inverse @ moments
-            return float((x @ weights - y).square().sum() / freedom**2), weights
+        def solve(gram: Tensor, moment: Tensor, penalty: float) -> Tensor:
+            weights: Tensor = torch.linalg.solve(gram + penalty * torch.eye(x.shape[1]), moment)
+            return weights
 
-        weights = min(map(solve, PENALTIES), key=lambda found: found[0])[1].float() / spread
-        self.keep(weights=weights, offset=targets.mean().nan_to_num() - centre @ weights)
+        def error(penalty: float) -> float:
+            weights = solve(grams.sum(0) - grams, moments.sum(0) - moments, penalty)
+            return float(((x * weights[lesson]).sum(1) - y).square().sum())
+
+        found = solve(grams.sum(0), moments.sum(0), min(PENALTIES[::-1], key=error)).float()
+        weights = found[:-1] / spread
+        self.keep(weights=weights, offset=found[-1] - centre @ weights)
 
     def forward(self, signals: Tensor) -> Tensor:
         return signals @ self.weights + self.offset
@@ -51,18 +59,24 @@ class Listwise(nn.Module):
         self, signals: Tensor, chosen: Tensor, is_real: Tensor, *, steps: int, rate: float
     ) -> None:
         """`signals` is (lists, candidates, signals); the others mark some of the candidates."""
-        lists = (chosen & is_real).any(1).nonzero()[:, 0]
-        if len(lists) < MIN_LISTS:
+        chosen = chosen & is_real
+        row, column = chosen.nonzero(as_tuple=True)
+        if len(row) < MIN_CHOICES:
             return
-        self.centre, self.spread = _scale(signals[is_real])
-        steps = min(steps, len(lists) // 4)  # or few lists would be learnt by heart
+        some = slice(None, None, 1 + len(signals) // 2000)
+        self.centre, self.spread = _scale(signals[some][is_real[some]].float())
+        steps = min(steps, len(row) // 12)  # or few choices would be learnt by heart
         optimiser = torch.optim.AdamW(self.parameters(), rate, weight_decay=0.05, fused=True)
         schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, steps)
-        for _ in range(steps):
-            rows = lists[torch.randint(len(lists), [LISTS_A_STEP])]
-            scores = self(signals[rows]).masked_fill(~is_real[rows], -1e4)
+        weight = chosen.sum(1)[row].rsqrt()  # a prolific user's choices each count less
+        draws = weight.multinomial(steps * CHOICES_A_STEP, replacement=True)
+        for drawn in draws.view(steps, -1):
+            rivals = torch.randint(signals.shape[1], [len(drawn), RIVALS], device=drawn.device)
+            cells = row[drawn, None], torch.cat([column[drawn, None], rivals], 1)
+            scores = self(signals[cells].float()).masked_fill(~is_real[cells], -1e4)
+            size = self.hidden.weight.square().sum() + self.output.square().sum()
             optimiser.zero_grad()
-            (-scores.log_softmax(1)[chosen[rows] & is_real[rows]].mean()).backward()
+            (PENALTY * size - scores.log_softmax(1)[:, 0].mean()).backward()
             optimiser.step()
             schedule.step()
 

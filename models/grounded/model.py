@@ -1,40 +1,44 @@
-"""Fits the blends on folds of the training reviews, and answers from the counts of them all."""
+"""Fits the blends to foretell past periods, and answers from the counts of all the reviews."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from whyrec.models.base import INFERENCE_BATCH, Config, NamesFeatures, Ranks, Rates, Training
-from whyrec.models.data.dataset import UNKNOWN, Audience, Catalog, Dataset, Queries
+from whyrec.models.data.dataset import LIKED, UNKNOWN, Audience, Catalog, Dataset, Queries
+from whyrec.models.devices import choose_device
 from whyrec.models.grounded.blends import Listwise, Ridge
 from whyrec.models.grounded.interests import InterestSignals
-from whyrec.models.grounded.ranking import LIKED, RankingSignals
+from whyrec.models.grounded.lessons import LESSONS, lessons
+from whyrec.models.grounded.ranking import RankingSignals
 from whyrec.models.grounded.rating import RatingSignals
 from whyrec.models.grounded.reviews import ItemVectors, Reviews
+from whyrec.models.grounded.tolls import tolls
 from whyrec.models.ranker import BLOCK_CELLS
 
-FOLDS = 10
-ENOUGH_ROWS = 50_000
-"""The blends have few weights, so a large corpus needs only some of its folds."""
-ENOUGH_LISTS = 15_000
+ENOUGH_ROWS = 100_000
+"""The blends have few weights, so a large corpus needs only its latest lessons."""
+ROWS_A_LESSON, LISTS_A_LESSON = 50_000, 4000
+TOLD = 0.2
+"""The share of the lists to learn from that are told their context. Stored lists have none."""
 Lesson = tuple[Tensor, ...]
 
 
 @dataclass(frozen=True)
 class GroundedConfig(Config):
     dim: int = 64
-    candidates: int = 150
+    candidates: int = 200
     """How many items, the best by a quick score, the ranking network re-ranks."""
     hidden: int = 16
-    steps: int = 300
-    learning_rate: float = 0.02
+    steps: int = 400
+    learning_rate: float = 0.01
     rarity: float = 0.2
     """How far features that few items have come before those that all have."""
 
-    SPACE: ClassVar[dict[str, Any]] = {"dim": [32, 64, 128], "learning_rate": (5e-3, 5e-2)}
+    SPACE: ClassVar[dict[str, Any]] = {"dim": [32, 64, 128], "learning_rate": (2e-3, 3e-2)}
 
 
 class Grounded(Ranks, Rates, NamesFeatures):
@@ -42,6 +46,7 @@ class Grounded(Ranks, Rates, NamesFeatures):
     config: GroundedConfig
     goal = "ndcg"
     reads_text = True
+    tunes = False
 
     def __init__(self, config: GroundedConfig, catalog: Catalog) -> None:
         super().__init__(config, catalog)
@@ -49,19 +54,20 @@ class Grounded(Ranks, Rates, NamesFeatures):
         self.ranking_blend = Listwise(RankingSignals.COUNT, config.hidden)
         self.interest_blend = Listwise(InterestSignals.COUNT, config.hidden)
         self.rating, self.rating_blend = RatingSignals(catalog), Ridge()
+        self.toll = nn.Buffer(torch.zeros(len(catalog.items)))
 
     def fit(self, data: Dataset, training: Training) -> None:
-        """No blend learns from a row that its signals have counted, nor from validation rows."""
-        reviews = Reviews.of(data)
-        lessons = zip(*self._lessons(reviews, data, training), strict=True)
-        ratings, rankings, interests = (
-            [*map(torch.cat, zip(*each, strict=True))] for each in lessons
-        )
+        """Counting stays on the CPU. No blend learns from a row that its signals have counted."""
+        reviews, device = Reviews.of(data), choose_device(training.device)
+        found = zip(*self._lessons(reviews, data, training), strict=True)
+        ratings, *choices = ([*map(torch.cat, zip(*each, strict=True))] for each in found)
         self.rating_blend.learn(*ratings)
-        steps, rate = self.config.steps, self.config.learning_rate
-        self.ranking_blend.learn(*rankings, steps=steps, rate=rate)
-        self.interest_blend.learn(*interests, steps=steps, rate=rate)
+        for blend, lesson in zip((self.ranking_blend, self.interest_blend), choices, strict=True):
+            there = (each.to(device) for each in lesson)
+            blend.to(device).learn(*there, steps=self.config.steps, rate=self.config.learning_rate)
+            blend.cpu()
         self._count(reviews, data)
+        self._set_tolls(reviews)
 
     def _count(self, reviews: Reviews, data: Dataset) -> None:
         vectors = ItemVectors.of(reviews, data, self.config.dim)
@@ -72,32 +78,53 @@ class Grounded(Ranks, Rates, NamesFeatures):
     def _lessons(
         self, reviews: Reviews, data: Dataset, training: Training
     ) -> Iterator[tuple[Lesson, Lesson, Lesson]]:
-        fold = _folds(reviews)
-        used = min(max(FOLDS * ENOUGH_ROWS // len(reviews), 1), FOLDS)
-        for number in range(used):
-            counted, held = reviews[fold != number], reviews[fold == number]
-            held = held[torch.randperm(len(held))[:ENOUGH_ROWS]]
+        has_new_items, rows = len(reviews.item.unique()) < len(self.catalog.items.names), 0
+        for number, (counted, held) in enumerate(lessons(reviews), 1):
+            held = held[torch.randperm(len(held))[:ROWS_A_LESSON]]
             self._count(counted, data)
             biases, signals = self.rating(held)
-            lists = ENOUGH_LISTS // used
             yield (
-                (signals, held.rating - biases),
-                self._ranking_lesson(counted, held[held.rating >= LIKED][:lists]),
-                self._interest_lesson(held[held.mentioned.lengths > 0][:lists]),
+                (signals, held.rating - biases, torch.full_like(held.user, number - 1)),
+                self._ranking_lesson(counted, held[held.rating >= LIKED], has_new_items),
+                self._interest_lesson(held[held.mentioned.lengths > 0][:LISTS_A_LESSON]),
             )
-            training.on_step(1, (number + 1) * len(reviews) // used, len(reviews))
+            training.on_step(1, number * len(reviews) // LESSONS, len(reviews))
+            if (rows := rows + len(held)) >= ENOUGH_ROWS:
+                return
 
-    def _ranking_lesson(self, counted: Reviews, held: Reviews) -> Lesson:
-        """Half of the lists are told their context, since stored lists have none."""
-        held = replace(held, context=held.context * (torch.rand(len(held), 1) < 0.5))
+    def _ranking_lesson(self, counted: Reviews, liked: Reviews, has_new_items: bool) -> Lesson:
+        """A list for each user and context. Those with no history share theirs."""
+        user = liked.user * torch.isin(liked.user, counted.user)
+        is_told = (torch.rand(len(liked), 1) < TOLD) & ~self.rating.contexts.is_destination
+        keys, row = torch.column_stack([user, liked.context * is_told]).unique(
+            dim=0, return_inverse=True
+        )
+        kept = torch.randperm(len(keys))[:LISTS_A_LESSON]
+        asking = Queries(keys[kept, 0], keys[kept, 0], keys[kept, 1:])
+        signals, best, is_real = self._candidates(counted, asking, has_new_items)
+        items = len(self.catalog.items)
+        return signals, torch.isin(kept[:, None] * items + best, row * items + liked.item), is_real
+
+    def _candidates(self, counted: Reviews, asking: Queries, has_new_items: bool) -> Lesson:
+        """Each query's candidates' signals, the candidates, and whether each is allowed."""
         items, found = len(self.catalog.items), []
-        for rows in torch.arange(len(held)).split(min(INFERENCE_BATCH, BLOCK_CELLS // items + 1)):
-            audience = counted.audience(held[rows])
-            allowed = self.ranking.is_counted.repeat(len(rows), 1)
+        is_offered = ((self.ranking.reviews > 0) | has_new_items) & (torch.arange(items) != UNKNOWN)
+        for rows in torch.arange(len(asking)).split(min(INFERENCE_BATCH, BLOCK_CELLS // items + 1)):
+            audience, allowed = counted.audience(asking[rows]), is_offered.repeat(len(rows), 1)
             allowed[audience.row, audience.item] = False
             _, best, signals = self.ranking(audience, allowed, self.config.candidates)
-            found.append((signals, best == held.item[rows, None], allowed.gather(1, best)))
+            found.append((signals.half(), best, allowed.gather(1, best)))
         return tuple(map(torch.cat, zip(*found, strict=True)))
+
+    @torch.no_grad()
+    def _set_tolls(self, reviews: Reviews) -> None:
+        users = 1 + torch.randperm(len(self.catalog.users.names))[:LISTS_A_LESSON]
+        asking = Queries(
+            users, users, reviews.context.new_zeros(len(users), len(self.catalog.contexts))
+        )
+        signals, best, is_real = self._candidates(reviews, asking, has_new_items=True)
+        scores = self.ranking_blend(signals.float()).masked_fill(~is_real, -torch.inf)
+        self.toll.copy_(tolls(scores, best, len(self.toll)))
 
     def _interest_lesson(self, held: Reviews) -> Lesson:
         features, signals = self.interests(held)
@@ -110,10 +137,11 @@ class Grounded(Ranks, Rates, NamesFeatures):
         )
 
     def affinity(self, audience: Audience, allowed: Tensor) -> Tensor:
-        allowed = allowed & self.ranking.is_counted
+        allowed = allowed & (torch.arange(len(self.toll), device=self.device) != UNKNOWN)
         quick, best, signals = self.ranking(audience, allowed, self.config.candidates)
         rest = quick.sub_(1000).clamp_(min=-2000)
-        blended = self.ranking_blend(signals).where(allowed.gather(1, best), rest.gather(1, best))
+        blended = self.ranking_blend(signals) - self.toll[best]
+        blended = blended.where(allowed.gather(1, best), rest.gather(1, best))
         scores: Tensor = rest.scatter_(1, best, blended)
         return scores
 
@@ -128,14 +156,3 @@ class Grounded(Ranks, Rates, NamesFeatures):
         scores = self.interest_blend(signals) - self.config.rarity * commonness
         blank = torch.zeros(len(batch), len(self.catalog.features), device=self.device)
         return blank.scatter(1, features, scores.softmax(1) * (features != UNKNOWN))
-
-
-def _folds(reviews: Reviews) -> Tensor:
-    """A user's reviews of one item stay together. One pair is in no fold, and always counts."""
-    is_signed = reviews.user != UNKNOWN
-    keys = torch.where(
-        is_signed, (reviews.user << 32) + reviews.item, -1 - torch.arange(len(reviews))
-    )
-    pairs, pair = keys.unique(return_inverse=True)
-    order = torch.randperm(len(pairs))
-    return (order % FOLDS).where(order > 0, FOLDS)[pair]

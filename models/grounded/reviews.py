@@ -115,13 +115,14 @@ class ItemVectors(NamedTuple):
         owners = reviews.item[torch.cat([row for row, _ in bags])]
         terms = torch.cat([value + at * features for at, (_, value) in enumerate(bags)])
         labels = data.labels.pairs() if data.labels else (terms[:0], terms[:0])
-        return cls(crowd, _topics(owners, terms, items, dim), _topics(*labels, items, dim // 2))
+        return cls(crowd, topics(owners, terms, items, dim), topics(*labels, items, dim // 2))
 
 
-def _topics(owners: Tensor, terms: Tensor, items: int, dim: int) -> Tensor:
+def topics(owners: Tensor, terms: Tensor, items: int, dim: int) -> Tensor:
     """Latent semantic analysis: TF-IDF, of the terms that several items share."""
     item, term, count = merged(owners, terms)
     holders = term.bincount()[term]
     weight = count.log1p() * (items / holders).log() * (holders > 1)
     lengths = total(item, weight.square(), items).sqrt().clamp(min=1e-6)
-    return embed(item, term, weight / lengths[item], items, dim, power=1)
+    item, term, weight = (each[weight > 0] for each in (item, term, weight / lengths[item]))
+    return embed(item, term.unique(return_inverse=True)[1], weight, items, dim, power=1)

@@ -88,7 +88,7 @@ def embed(row: Tensor, column: Tensor, values: Tensor, rows: int, dim: int, powe
     """Unit vectors of a sparse matrix's rows, from its leading singular vectors."""
     if not len(row):
         return torch.zeros(rows, dim)
-    matrix = sparse.matrix(row, column, values, (rows, int(column.max()) + 1))
+    matrix = sparse.matrix(row, column, values, (rows, int(column.max()) + 1)).to_sparse_csr()
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
         left, singular, _ = torch.svd_lowrank(matrix, min(dim + 8, *matrix.shape), niter=3)

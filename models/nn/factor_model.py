@@ -2,8 +2,10 @@
 
 import math
 from abc import abstractmethod
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, ClassVar
 
 import torch
@@ -72,6 +74,15 @@ class FactorModel(Rates):
         is_rated = data.train.item.bincount(minlength=len(self.item)) > 0
         self.item += is_rated[:, None] * torch.randn_like(self.item) / math.sqrt(self.config.dim)
         sweeps = self.sweeps(data, *self._cells(data.train))
+        if self.choices:
+            deque(islice(sweeps, self.choices["sweeps"]), maxlen=0)
+            self.trust.fill_(self.choices["trust"])
+        else:
+            self._sweep_while_it_pays(sweeps, data, training)
+
+    def _sweep_while_it_pays(
+        self, sweeps: Iterator[None], data: Dataset, training: Training
+    ) -> None:
         best_loss, best_state, stalled = math.inf, self.state_dict(), 0
         for epoch, _ in zip(range(1, training.epochs + 1), sweeps, strict=False):
             loss = self.judge(data.validation if len(data.validation) else data.train)
@@ -80,6 +91,7 @@ class FactorModel(Rates):
             stalled = 0 if loss < best_loss * (1 - self.config.tolerance) else stalled + 1
             if loss < best_loss:
                 best_loss, best_state = loss, self.state_dict()
+                self.choices = {"sweeps": epoch, "trust": float(self.trust)}
             if stalled >= min(PATIENCE, training.patience):
                 break
         self.load_state_dict(best_state)

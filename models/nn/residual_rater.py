@@ -46,12 +46,12 @@ class ResidualRater(GradientModel, Rates):
         self.baseline.start(data, with_offsets=self.config.biases)
         super().fit(data, training)
         if self.config.biases:
-            self._calibrate(data)
+            self.trust.fill_(self.choose("trust", lambda: self._calibrated(data)))
 
-    def _calibrate(self, data: Dataset) -> None:
+    def _calibrated(self, data: Dataset) -> float:
         baseline = self.baseline.scores(data.validation)
         correction = self.eval().scores(data.validation) - baseline
-        self.trust.copy_(share_that_holds(correction, data.validation.rating - baseline))
+        return float(share_that_holds(correction, data.validation.rating - baseline))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The one training loop of all gradient models: seeded, resumable, with early stopping."""
 
 import copy
+import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import ClassVar
 
@@ -28,17 +29,21 @@ class GradientModel(Differentiable):
         step = Captured(plain, self.config.batch_size, device) if capture else plain
         checkpoint = Checkpoint(training.checkpoint, self, plain.optimisers)
         progress = checkpoint.restore()
-        while progress.epoch < min(training.epochs, progress.best_epoch + training.patience):
+        chosen = self.choices.get("epochs")
+        while progress.epoch < (
+            chosen or min(training.epochs, progress.best_epoch + training.patience)
+        ):
             progress.epoch = epoch = progress.epoch + 1
             trained = _mean(_train_epoch(self.train(), step, train, training, epoch))
             held_out = _mean(_validate(self, validation))
             training.on_epoch(epoch, {**_named("train", trained), **_named("validation", held_out)})
             loss = sum((held_out or trained).values())  # tiny data may hold nothing out
-            if loss < progress.best_loss:
+            if loss < (math.inf if chosen else progress.best_loss):
                 progress = Progress(epoch, epoch, loss, copy.deepcopy(self.state_dict()))
             checkpoint.save(progress)
         if not progress.best_epoch:
             raise WhyrecError("Training diverged in its first epoch. Lower the learning rate.")
+        self.choices["epochs"] = progress.best_epoch
         self.eval().load_state_dict(progress.best_state)
 
 

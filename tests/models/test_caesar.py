@@ -10,7 +10,7 @@ from whyrec.models import zoo
 from whyrec.models.base import Training
 from whyrec.models.caesar import Caesar, CaesarConfig
 from whyrec.models.data.encoding import part
-from whyrec.models.evaluation.evaluator import measure
+from whyrec.models.evaluation.evaluator import Evaluator
 from whyrec.models.evaluation.prediction import predict
 
 EXAMPLES = planted.examples()
@@ -114,4 +114,6 @@ def test_a_context_without_features_still_moves_the_rating():
     table = pa.Table.from_pylist([{**row, "praised": []} for row in rows], EXAMPLES.schema)
     data, test = planted.dataset(table, weighted=False), part(table, "test")
     model = zoo.fit("caesar", CaesarConfig(batch_size=64), data, Training(epochs=15))
-    assert measure(model, test, predict(model, test))["rmse"] == pytest.approx(0.2, abs=0.2)
+    assert Evaluator.of(data, test).measure(model, test)["rmse"].estimate == pytest.approx(
+        0.2, abs=0.2
+    )

@@ -13,7 +13,7 @@ from whyrec.models.caml.model import Caml, CamlConfig
 from whyrec.models.data.dataset import Ragged
 from whyrec.models.data.encoding import part
 from whyrec.models.data.tokens import END, RARE, readable
-from whyrec.models.evaluation.evaluator import measure
+from whyrec.models.evaluation.evaluator import Evaluator
 from whyrec.models.evaluation.prediction import predict
 from whyrec.models.nn.beam_search import Bonus, Search
 from whyrec.models.nn.decoder import Decoder, TwoLevelSoftmax
@@ -77,7 +77,7 @@ def test_it_learns_what_is_said_of_each_item_and_keeps_no_words():
 
     expected = [readable([reference], {}) for reference in TEST["reference"].to_pylist()]
     assert outputs["explanation"].to_pylist() == expected
-    assert measure(model, TEST, outputs)["bleu"] == pytest.approx(100)
+    assert Evaluator.of(DATA, TEST).measure(model, TEST)["bleu"].estimate == pytest.approx(100)
     assert "histories.words" not in model.state_dict()
     (source,) = model.sources(DATA.validation[:1], DATA)
     assert len(source["item_reviews"]) == 2
@@ -88,7 +88,7 @@ def test_the_paper_preset_learns_and_its_pointers_stay_random():
     config = CamlConfig(**TINY | CamlConfig.PAPER | {"batch_size": 32, "learning_rate": 0.02})
     model = zoo.fit("caml", config, DATA, Training(epochs=6))
 
-    assert measure(model, TEST, predict(model, TEST))["rouge_1"] > 70
+    assert Evaluator.of(DATA, TEST).measure(model, TEST)["rouge_1"].estimate > 70
     assert not model.select(DATA.validation).reviews.equal(model.select(DATA.validation).reviews)
 
 

@@ -17,6 +17,7 @@ from tests.support.fitted import (
     EVALUATOR,
     EXAMPLES,
     KEYS,
+    QUICK,
     TEST,
     each_model,
     fit,
@@ -64,7 +65,7 @@ def test_learns_the_planted_ratings(name):
     assert score(name, "rmse") < 0.6 * TEST["rating"].to_numpy().std()
 
 
-@each_model(Ranks, but=["popular"])
+@each_model(Ranks, but=["popular", "trending", "trending-nearby", "trending-ease"])
 def test_learns_which_items_go_together(name):
     assert score(name, "ndcg") > 1.3 * score("popular", "ndcg")
 
@@ -106,6 +107,17 @@ def test_picks_the_items_own_sentences_and_no_complaint_for_a_good_rating(name):
 @each_model()
 def test_one_seed_gives_one_model_whatever_the_order_of_rows(name):
     assert outputs(fit(name, BACKWARDS, BRIEF)) == outputs(fit(name, DATA, BRIEF))
+
+
+@each_model()
+def test_a_refit_repeats_the_choices_of_an_earlier_fit_with_no_validation_rows(name):
+    first = fit(name, DATA, replace(QUICK, epochs=2))
+    unseen = replace(DATA, validation=DATA.validation[:0])
+    again = zoo.fit(name, first.config, unseen, QUICK, like=first)
+    assert again.choices == first.choices
+    if isinstance(first, Rates):
+        queries = DATA.catalog.queries(TEST)
+        torch.testing.assert_close(again.ratings(queries), first.ratings(queries), atol=0.1, rtol=0)
 
 
 @each_model()

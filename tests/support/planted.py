@@ -112,15 +112,16 @@ def sentences(reviews):
     return pa.Table.from_pylist(rows, SENTENCES)
 
 
-def dataset(rows, anonymous=(), weighted=True):
-    """With every optional part, so that any model can fit on it."""
+def dataset(rows, anonymous=(), weighted=True, listed=None):
+    """With every optional part, so that any model can fit on it. `listed` gives items' cities."""
     anonymous = [{"features": [], "faulted": []} | review for review in anonymous]
     unsigned = pa.Table.from_pylist(anonymous, tables.ANONYMOUS_REVIEWS.schema)
     evidence = [*part(rows, "train").to_pylist(), *unsigned.to_pylist()]
     located = {each["item_id"]: dict(each["context"]).get("destination") for each in evidence}
     items = [
         {"item_id": item, "name": f"Hotel {item}", "categories": ["Hotels"], "destination": place}
-        for item, place in located.items()
+        | {"reviews": int(item in located)}
+        for item, place in (located | (listed or {})).items()
     ]
     data = build_dataset(
         rows,

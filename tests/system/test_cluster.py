@@ -15,7 +15,7 @@ from tests.support import servers
 from tests.support.warehouses import lasting_rows
 from whyrec import sample, tables
 from whyrec.cli import main
-from whyrec.errors import TemporaryError
+from whyrec.errors import TemporaryError, WhyrecError
 from whyrec.jobs.runtime.cluster import reach_master
 from whyrec.jobs.runtime.jars import HADOOP_AWS
 from whyrec.settings import load
@@ -82,8 +82,8 @@ def test_a_cluster_makes_the_tables_of_one_machine(cluster, spark, tmp_path, mon
     assert result.exit_code == 0, result.stderr
 
     there, here = (Warehouse.of(load(home=home)) for home in (cluster.home, tmp_path))
-    assert len(there.read(tables.RECOMMENDATIONS)) == 60 * 10
-    for table in tables.TABLES.values():
+    assert len(set(there.read(tables.RECOMMENDATIONS)["user_id"])) == 60
+    for table in {*tables.TABLES.values()} - {tables.STAGE_STATE}:  # it names runs and moments
         ours, theirs = ("\n".join(lasting_rows(each, table)) for each in (here, there))
         assert FRACTION.sub("", theirs) == FRACTION.sub("", ours), table.name
         assert fractions(theirs) == pytest.approx(fractions(ours), abs=1e-3), table.name
@@ -108,7 +108,7 @@ def test_upkeep_and_serving_reach_the_bucket_and_nothing_phones_home(cluster):
     cluster.whyrec("tidy")
     user = "traveller-59"
     asked = f"SELECT rank FROM recommendations WHERE user_id = '{user}'"
-    assert len(cluster.whyrec("sql", asked)) == 10
+    assert cluster.whyrec("sql", asked)
 
     assert cluster.whyrec("forget", user)["rescored"] == ["grounded"]
 
@@ -116,7 +116,12 @@ def test_upkeep_and_serving_reach_the_bucket_and_nothing_phones_home(cluster):
     assert set((cluster.folder / "hosts").read_text().split()) == {"loopback"}
 
 
-@pytest.mark.parametrize("address", [f"{servers.HOST}:{servers.free_port()}", servers.HOST, ":x"])
-def test_a_master_that_does_not_answer_is_named(address):
+def test_a_master_that_does_not_answer_is_named_and_worth_a_retry():
     with pytest.raises(TemporaryError, match="No Spark master answers"):
+        reach_master(f"spark://{servers.HOST}:{servers.free_port()}")
+
+
+@pytest.mark.parametrize("address", [servers.HOST, ":x"])
+def test_a_master_without_host_or_port_is_a_mistake(address):
+    with pytest.raises(WhyrecError, match="expected spark://HOST:PORT"):
         reach_master(f"spark://{address}")

@@ -17,7 +17,7 @@ def compact_vacuum_expire_and_annotate(warehouse):
         delta.vacuum(0, dry_run=False, enforce_retention_duration=False, full=True)
         delta.create_checkpoint()
         delta.cleanup_metadata()
-        assert len(warehouse.open(table).history()) <= 2
+        assert len([*warehouse.open(table).history()]) <= 2
 
 
 def test_a_compacted_vacuumed_annotated_and_moved_workspace_runs_its_next_night(copy, tmp_path):

@@ -60,6 +60,8 @@ def test_it_takes_another_night_and_rolls_back(spark, released):
     after = {row["review_id"] for row in released.rows(tables.REVIEWS)}
     assert after == before | {review["id"] for review in arriving} != before
     assert (night["promote"]["promoted"], night["score"]["version"]) == (True, 3)
+    stored = released.warehouse.open(tables.ITEM_PROFILES).schema().fields
+    assert {each.name: each.nullable for each in stored}["mean_rating"]
     assert released.json("rollback")["version"] == 2
     served = released.rows(tables.RECOMMENDATIONS, model=["grounded"])
     assert {(row["model_version"], row["as_of"]) for row in served} == {(2, today())}

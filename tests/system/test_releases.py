@@ -2,6 +2,7 @@
 
 import shutil
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import torch
@@ -29,4 +30,10 @@ def test_its_models_load_and_answer_as_they_did(release):
 def test_its_tables_have_todays_columns(release):
     then = {path.stem: pq.read_schema(path) for path in (release / "tables").iterdir()}
     assert "reviews" in then
-    assert {name: tables.TABLES[name].schema for name in then} == then
+    for name, stored in then.items():
+        today = tables.TABLES[name].schema
+        # `Warehouse.allow_nulls` migrates a column that has become nullable.
+        relaxed = (
+            each.with_nullable(each.nullable or today.field(each.name).nullable) for each in stored
+        )
+        assert pa.schema(relaxed) == today

@@ -26,10 +26,12 @@ SHORTHANDS = {
     metavar="NAME",
     help="Repeat it, or give `all`. Default: the dataset's models and their baselines.",
 )
-@click.option("--splits", type=int, help="How many seeded splits.")
+@click.option("--splits", type=int, help="How many windows in time, or seeded splits.")
 @click.option("--trials", type=int, help="Settings to try for each model on each split.")
 @click.option("--k-core", type=int, help="Keep only users and items with this many reviews.")
-@click.option("--by-time", "split", flag_value="time", help="Hold out the latest reviews.")
+@click.option(
+    "--by-time", "split", flag_value="time", help="Split by time even with `--preset paper`."
+)
 @options.dataset
 @options.as_of
 @options.preset

@@ -10,6 +10,10 @@ from whyrec.cli.output import Row, plain, show
 SECTIONS = {
     "Ratings (lower is better)": ("rmse", "mae"),
     "Ranking, at 10": ("ndcg", "recall"),
+    "NDCG by the user's earlier reviews": tuple(
+        f"ndcg_{kind}" for kind in ("one_review", "no_review", "few_reviews", "many_reviews")
+    ),
+    "Variety of the lists": ("effective_items", "coverage", "distinct_lists", "top_item_share"),
     "Features (for div, lower is better)": ("acc", "div"),
     "Sentences": ("rouge_l", "bleu"),
     "Sentences: other overlaps": ("rouge_1", "rouge_2", "rouge_su4"),
@@ -63,6 +67,7 @@ def _cell(row: Row | None) -> str:
 
 def _number(row: Row, value: float, low: float | None, high: float | None, sign: str = "") -> str:
     digits = 2 if row["metric"].startswith(("rouge", "bleu")) else 4  # those are percentages
+    digits = 0 if row["metric"] in ("effective_items", "distinct_lists") else digits
     margin = "" if low is None or high is None else f" ±{(high - low) / 2:.{digits}f}"
     return f"{value:{sign}.{digits}f}{margin}"
 

@@ -15,7 +15,7 @@ from whyrec.errors import WhyrecError
 @click.command()
 @options.shared
 def status(call: Call) -> None:
-    """Show the last run, how much could be read, refused or quiet inputs, and champions."""
+    """Show the last run, how much could be read, troubled inputs, champions and outcomes."""
     from whyrec.jobs.upkeep.status import status
 
     found = status(call.settings)
@@ -81,6 +81,12 @@ def _describe(model: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if verdict := model["last_verdict"]:
         line = "version {version} {outcome} on {decided_at:%Y-%m-%d}. {reason}"
         yield "last verdict", line.format_map(verdict)
+    if outcomes := model["outcomes"]:
+        line = (
+            "NDCG@10 of {ndcg:.3f} on what {users:,} users liked next, against "
+            "{baseline_ndcg:.3f} for trending-nearby, over {nights} night"
+        )
+        yield "outcomes", line.format_map(outcomes) + "s" * (outcomes["nights"] > 1)
 
 
 COMMANDS = [status, report, rollback]

@@ -211,6 +211,14 @@ class Registry:
             self.client.set_model_version_tag(name, str(version.number), key, value)
 
     @reaching_mlflow()
+    def describe(self, version: Version, news: str) -> None:
+        """Put it first in the version's description, and keep what a person has written there."""
+        name, number = self.name_of(version.model), str(version.number)
+        earlier = self.client.get_model_version(name, number).description or ""
+        if not earlier.startswith(news):
+            self.client.update_model_version(name, number, f"{news}\n\n{earlier}".strip())
+
+    @reaching_mlflow()
     def metrics(self, version: Version) -> dict[str, float]:
         return dict(self.client.get_run(version.run_id).data.metrics)
 

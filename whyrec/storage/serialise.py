@@ -13,9 +13,11 @@ from safetensors.torch import load_model, save_model
 from whyrec.errors import WhyrecError, unknown
 from whyrec.models.base import Config, Model
 from whyrec.models.data.dataset import Catalog, Ids, Vocabulary
+from whyrec.models.grounded.format1 import GroundedFormat1
 from whyrec.models.zoo import model_type
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 differs only in how `grounded` ranks."""
 REQUEST = pa.schema(
     {"user_id": pa.string(), "item_id": pa.string(), "context": pa.map_(pa.string(), pa.string())}
 )
@@ -56,6 +58,9 @@ def load(folder: Path) -> Model:
     catalog["contexts"] = {category: Ids(names) for category, names in catalog["contexts"].items()}
     vocabulary = catalog["vocabulary"]
     catalog["vocabulary"] = Vocabulary(**vocabulary | {"tokens": Ids(vocabulary["tokens"])})
-    model = model_type(name)(parse_config(name, description["config"]), Catalog(**catalog))
+    kind = model_type(name)
+    if (name, description["format"]) == ("grounded", 1):
+        kind = GroundedFormat1
+    model = kind(parse_config(name, description["config"]), Catalog(**catalog))
     load_model(model, folder / "weights.safetensors")
     return model.eval()

@@ -71,6 +71,14 @@ class Warehouse:
             )
         return self.location(table)
 
+    def allow_nulls(self, table: Table) -> None:
+        """Migrate a table from a release that allowed fewer. Hold `writing` for this."""
+        stored = self.open(table)
+        nullable = {column.name for column in table.columns if column.nullable}
+        for each in stored.schema().fields:
+            if each.name in nullable and not each.nullable:
+                stored.alter.drop_column_not_null(each.name)
+
     def require_reviews(self) -> None:
         if not self.version(REVIEWS):
             raise WhyrecError(f"There are no reviews in {self.root}. Run `whyrec ingest` first.")

@@ -231,7 +231,7 @@ def test_a_mistake_gets_one_message_before_any_training(workspace, fits, options
 
 def test_the_default_is_the_datasets_models_and_their_baselines(tmp_path):
     settings = load(home=tmp_path, overrides=["models=['caesar', 'bias']"])
-    assert contestants(settings, []) == ["bias", "popular", "pop", "caesar"]
+    assert contestants(settings, []) == ["bias", "trending-ease", "pop", "caesar"]
     assert sorted(contestants(settings, ["bias", "all"])) == sorted(zoo.MODELS)
 
 
@@ -251,12 +251,19 @@ def test_each_split_is_a_snapshot_made_from_the_reviews(job):
     ingest.ingest(job, [str(sample.write_dump(job.settings.home / "landing", users=200))])
     extract(job)
     workspace = Workspace(job.settings.home)
-    seeded = workspace.compare("--model bias --splits 2")["bias", "rmse"]
-    by_time = workspace.compare("--model bias --splits 2 --by-time --k-core 2")["bias", "rmse"]
-    assert len({split["value"] for split in (*seeded["splits"], *by_time["splits"])}) == 3
+    by_time = workspace.compare("--model bias --splits 2 --k-core 2")["bias", "rmse"]
+    windows = workspace.warehouse.read(tables.EXAMPLES).to_pylist()
+    latest, earlier = (
+        [row["reviewed_at"] for row in windows if (row["as_of"], row["split"]) == (day, "test")]
+        for day in sorted({row["as_of"] for row in windows}, reverse=True)
+    )
+    assert max(earlier) < min(latest)
     protocol = json.loads(by_time["protocol"])
-    assert (protocol["split"], protocol["k_core"], protocol["splits"]) == ("time", 2, 1)
-    assert len(set(workspace.warehouse.read(tables.EXAMPLES)["snapshot"])) == 3
+    assert (protocol["split"], protocol["k_core"], protocol["splits"]) == ("time", 2, 2)
+
+    seeded = workspace.compare("--model bias --splits 2 --set features.split=hash")["bias", "rmse"]
+    assert len({split["value"] for split in (*seeded["splits"], *by_time["splits"])}) == 4
+    assert json.loads(seeded["protocol"])["split"] == "hash"
 
 
 def test_ratings_without_text_give_a_leaderboard_whatever_the_models(workspace):

@@ -4,7 +4,6 @@ from random import Random
 
 import pytest
 
-from whyrec.errors import WhyrecError
 from whyrec.jobs.features.examples import split
 from whyrec.jobs.runtime.spark_job import spark_schema
 from whyrec.jobs.shared.inputs import current_reviews
@@ -110,14 +109,26 @@ def test_a_split_by_time_holds_out_the_latest_fifth_and_never_cuts_a_moment(spli
         return [review(f"{n:02}", f"u{n}", at=f"2024-01-{d:02}") for n, d in enumerate(days)]
 
     def parts(reviews):
-        return [part for _, part in sorted(splits(reviews, split="time").items())]
+        return [part for _, part in sorted(splits(reviews).items())]
 
     undated = review("undated", at=None)
     held_out = ["validation"] * 2 + ["test"] * 2
     assert parts([*on(range(1, 21)), undated]) == ["train"] * 16 + held_out + ["train"]
     assert parts(on([1] * 9 + [2])) == ["train"] * 9 + ["test"]
-    with pytest.raises(WhyrecError, match="needs dated reviews"):
-        parts([undated])
+
+
+def test_reviews_that_dates_cannot_split_are_split_at_random(splits):
+    one_day = sparse(200)
+    mostly_undated = [
+        review(
+            r["review_id"],
+            r["user_id"],
+            r["item_id"],
+            f"2024-01-{1 + n % 28:02}" * (n % 3 == 0) or None,
+        )
+        for n, r in enumerate(one_day)
+    ]
+    assert splits(one_day) == splits(mostly_undated) == splits(one_day, split="hash")
 
 
 def test_the_k_core_is_taken_to_its_fixed_point(splits):

@@ -1,11 +1,15 @@
 """The gate's rules, on models whose errors are known."""
 
+from datetime import UTC, datetime
+
+import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 import torch
 
 from tests.support import planted
-from whyrec.jobs.promote.gate import Champion, binding_margins, judge
+from whyrec.jobs.promote import wording
+from whyrec.jobs.promote.gate import Challenger, Champion, judge, unseen
 from whyrec.models.base import Config, Training
 from whyrec.models.baselines.bias import Bias, BiasConfig, tuned_biases
 from whyrec.models.baselines.popular import Popular
@@ -31,9 +35,12 @@ class Oracle(Bias):
         return self.stars[batch.user, batch.item]
 
 
-def verdict(challenger, champion=None, margins=None, rows=VALIDATION, trained_on=TRAINED_ON):
-    defender = champion and Champion(9, champion, trained_on, margins or {})
-    return judge(challenger, defender, DATA, EVALUATOR, rows)
+BASELINES = {"bias": tuned_biases(DATA), "popular": Popular.fitted(Config(), DATA, Training())}
+
+
+def verdict(challenger, champion=None, rows=VALIDATION, seen=TRAINED_ON, spread=None, **baselines):
+    defender = champion and Champion(9, champion, unseen(rows, seen, is_by_time=False))
+    return judge(Challenger(challenger, spread), defender, BASELINES | baselines, EVALUATOR, rows)
 
 
 def failures(judgement):
@@ -66,52 +73,51 @@ def test_a_model_that_predicts_nothing_fails():
     assert not verdict(Oracle(float("nan"))).passed
 
 
-def test_a_ranker_is_held_to_popularity():
+def test_a_ranker_is_held_to_the_strongest_baseline():
     rows = VALIDATION.filter(pc.field("rating") >= 3)
     liked = DATA.validation.item[DATA.validation.rating >= 4]
     ranker = Popular(Config(), DATA.catalog)
     ranker.fit(DATA, Training())
     assert verdict(ranker, rows=rows).passed
 
+    seer = Popular(Config(), DATA.catalog)
+    seer.reviews.copy_(liked.bincount(minlength=len(seer.reviews)))
+    assert failures(verdict(ranker, rows=rows, seer=seer)) == [("ndcg", "seer")]
+
     ranker.reviews.copy_(-liked.bincount(minlength=len(ranker.reviews)))
     assert failures(verdict(ranker, rows=rows)) == [("ndcg", "popular")]
 
 
-def nights_survived(with_ratchet):
-    champion, margins = Oracle(0.2), {1: verdict(Oracle(0.2)).margins}
-    for night in range(1, 20):
-        challenger = Oracle(0.2 + 0.003 * night, seed=night)
-        judgement = verdict(challenger, champion, margins if with_ratchet else {})
-        if not judgement.passed:
-            return night, failures(judgement)
-        champion, margins[night + 1] = challenger, judgement.margins
-    return None
+@pytest.mark.parametrize(("spread", "passes"), [(30, True), (9, True), (5, False)])
+def test_lists_that_have_collapsed_onto_few_items_fail(spread, passes):
+    judgement = verdict(BASELINES["popular"], spread=spread)
+    (check,) = (each for each in judgement.checks if each.metric == "effective_items")
+    assert 10 < check.theirs < 18
+    assert judgement.passed == passes
+    assert ("have collapsed onto" in wording.verdict(judgement, False)) != passes
 
 
-def test_a_chain_of_losses_too_small_to_show_is_stopped():
-    assert nights_survived(with_ratchet=False) is None
-    night, failed = nights_survived(with_ratchet=True)
-    assert 2 < night < 10
-    assert failed == [("rmse", "best")]
+def test_by_time_a_champion_is_judged_only_on_reviews_later_than_all_it_saw():
+    def reviews(*days):
+        written = [datetime(2024, 1, day, tzinfo=UTC) for day in days]
+        return pa.table({"user_id": days, "item_id": days, "reviewed_at": written})
+
+    test, seen = reviews(3, 5, 7, 9), reviews(1, 3, 6)
+    assert unseen(test, seen, is_by_time=True)["user_id"].to_pylist() == [7, 9]
+    assert unseen(test, seen, is_by_time=False)["user_id"].to_pylist() == [5, 7, 9]
 
 
-def test_a_margin_that_is_out_of_reach_does_not_protect_a_clearly_worse_champion():
-    margins = {1: verdict(Oracle(0.01)).margins}
-    assert not verdict(Oracle(0.3), Oracle(0.3), margins).passed
-    assert verdict(Oracle(0.2), Oracle(0.3), margins).passed
-
-
-def test_a_clear_win_frees_later_challengers_from_older_margins():
-    first, win, tie = (
-        verdict(Oracle(a), Oracle(b)) for a, b in [(0.01, 1), (0.2, 0.3), (0.2, 0.2)]
+def test_the_verdict_gives_each_figure_and_calls_a_loss_a_loss():
+    challenger, first = Oracle(0.2), DATA.validation[:1]
+    challenger.stars[first.user, first.item] = first.rating + 1
+    judgement = verdict(challenger, Oracle(0.2))
+    bias, champion = judgement.checks
+    assert wording.verdict(judgement, True) == (
+        f"It passes on {len(VALIDATION)} reviews that no side was fitted or tuned on. "
+        f"Its ratings are off by {bias.ours:.3f} stars (RMSE): clearly better than the baseline "
+        f"`bias` ({bias.theirs:.3f}), and worse than champion version 9 ({champion.theirs:.3f}) "
+        "but within chance."
     )
-
-    def passes_after(latest):
-        line = [(2, latest.margins, latest.checks), (1, first.margins, first.checks)]
-        return verdict(Oracle(0.2), Oracle(0.2), binding_margins(line)).passed
-
-    assert passes_after(win)
-    assert not passes_after(tie)
 
 
 def test_rows_that_the_champion_trained_on_give_it_no_edge():
@@ -120,21 +126,20 @@ def test_rows_that_the_champion_trained_on_give_it_no_edge():
     champion.stars[queries.user, queries.item] = queries.rating
 
     assert not verdict(Oracle(0.2), champion).passed
-    judgement = verdict(Oracle(0.2), champion, trained_on=seen)
+    judgement = verdict(Oracle(0.2), champion, seen=seen)
     assert (judgement.passed, judgement.rows) == (True, len(VALIDATION) - 200)
 
 
 @pytest.mark.parametrize(
     ("rows", "rivals", "words"),
     [
-        (200, ["bias", "champion"], "Measured on 200 validation rows."),
-        (199, ["bias"], "Under 200 rows only the baselines apply."),
-        (20, ["bias"], "clearly worse than that of bias"),
-        (19, [], "Nothing can show it worse on 19 validation rows."),
+        (200, ["bias", "champion"], "It fails on 200 reviews"),
+        (199, ["bias"], "Too few of the reviews are new to the champion"),
+        (20, ["bias"], "clearly worse than the baseline `bias`"),
+        (19, [], "It passes untested"),
     ],
 )
 def test_few_rows_show_less_and_the_verdict_says_so(rows, rivals, words):
     judgement = verdict(Oracle(3), Oracle(0.1), rows=VALIDATION[:rows])
     assert [rival for _, rival in failures(judgement)] == rivals
-    assert words in judgement.reason
-    assert bool(judgement.margins) == (rows >= 200)
+    assert words in wording.verdict(judgement, True)

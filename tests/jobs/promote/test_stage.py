@@ -16,14 +16,15 @@ from tests.support.promoted import EXAMPLES, TODAY, WORSE
 from tests.support.warehouses import put
 from whyrec import tables
 from whyrec.errors import EXIT_CODE, WhyrecError
-from whyrec.jobs.promote.decisions import Decisions
 from whyrec.jobs.promote.rollback import roll_back
 from whyrec.jobs.promote.stage import promote, record_moves
 from whyrec.jobs.train import stage as train_stage
 from whyrec.jobs.train.stage import train
 from whyrec.jobs.upkeep.copies import holders, unregistered_holders
 from whyrec.jobs.upkeep.files import TableFiles
+from whyrec.models.data.encoding import part
 from whyrec.models.training.checkpoint import Checkpoint
+from whyrec.storage import serialise
 from whyrec.storage.registry import Registry
 from whyrec.storage.warehouse import Warehouse
 
@@ -75,13 +76,12 @@ def test_a_worse_version_is_rejected_with_its_figures(home):
     assert [(each["rival"], each["passed"]) for each in checks] == [
         ("bias", False),
         ("champion", False),
-        ("best", False),
     ]
-    assert checks[0]["ours"] == pytest.approx(
-        home.registry.metrics(home.version(3))["validation_rmse"]
-    )
+    assert checks[0]["ours"] == pytest.approx(home.registry.metrics(home.version(3))["test_rmse"])
     assert tags["verdict"] == "rejected"
-    assert f"{checks[0]['ours']:.4f}" in result.stderr
+    described = home.registry.client.get_model_version("test-bias", "3").description
+    assert described == f"Rejected on {TODAY}. {tags['reason']}"
+    assert f"off by {checks[0]['ours']:.3f} stars" in described
 
 
 def test_a_rollback_is_recorded_once_and_promote_does_not_undo_it(home):
@@ -94,8 +94,8 @@ def test_a_rollback_is_recorded_once_and_promote_does_not_undo_it(home):
     assert "was rolled back" in home.night("train.seed=1").reason
     assert home.aliases() == {"champion": 1}
     assert home.outcomes() == [(1, "promoted"), (2, "promoted"), (2, "rolled_back")]
-    line = Decisions(home.settings, home.registry, "bias").lineage(home.version(1))
-    assert [each.version for each in line] == [1]
+    news = home.registry.client.get_model_version("test-bias", "2").description.split("\n\n")
+    assert [each.partition(" on ")[0] for each in news] == ["Rolled back", "Promoted"]
 
 
 def test_an_experiment_is_never_taken_for_the_nights_challenger(home):
@@ -120,13 +120,10 @@ def test_upkeep_does_not_pass_for_a_stages_run(home):
 def test_an_alias_moved_by_hand_stays_there(home):
     assert not home.night(WORSE).promoted
     assert home.night("train.seed=1").promoted
-    decisions = Decisions(home.settings, home.registry, "bias")
-    assert [each.version for each in decisions.lineage(home.version(2))] == [2, 1]
 
     home.registry.point("bias", "champion", 3)
     assert not home.night("train.seed=1").promoted
     assert home.aliases()["champion"] == 3
-    assert [each.version for each in decisions.lineage(home.version(3))] == [3]
     record_moves(home.settings, "bias")
     assert home.outcomes()[-2:] == [(2, "promoted"), (3, "moved_by_hand")]
 
@@ -181,7 +178,7 @@ def test_training_that_is_killed_at_every_step_registers_one_version(home, monke
             kill(patch, [step], at)
             with pytest.raises(Killed):
                 train(settings, "caesar", TODAY)
-        assert list(home.home.glob("checkpoints/test/caesar/*/*.pt"))
+        assert list(home.home.glob("checkpoints/test/caesar/*/*/*.pt"))
     version = train(settings, "caesar", TODAY)
     client = home.registry.client
     client.update_run(version.run_id, "RUNNING")  # as if killed once it had registered
@@ -243,3 +240,13 @@ def test_status_tells_of_data_champions_and_verdicts(home):
     text = home.call("status").stdout
     assert all(words in text for words in ("bad.csv", "version 1, 0 days", "version 3 rejected"))
     assert "\x1b" not in text
+
+
+def test_the_version_that_serves_has_learnt_from_every_review_and_its_trial_fit_has_not(
+    home, tmp_path
+):
+    folder = home.registry.download(home.version(1), tmp_path)
+    served, trial = serialise.load(folder), serialise.load(folder / "trial")
+    train = part(EXAMPLES, "train")
+    assert float(served.mean) == pytest.approx(EXAMPLES["rating"].to_numpy().mean())
+    assert float(trial.mean) == pytest.approx(train["rating"].to_numpy().mean())

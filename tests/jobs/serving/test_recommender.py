@@ -18,13 +18,16 @@ from whyrec.models import ranker, zoo
 from whyrec.models.base import Training
 
 EXAMPLES = planted.examples()
+EXAMPLES = EXAMPLES.set_column(  # from 3.7 stars up, so that no item disappoints
+    EXAMPLES.column_names.index("rating"), "rating", [EXAMPLES["rating"].to_numpy() / 3 + 10 / 3]
+)
 DATA, REVIEWS = planted.dataset(EXAMPLES), EXAMPLES.select(HISTORY.names).cast(HISTORY)
 SIDES = {"staff": 1, "room": 1, "bed": 1, "pool": 1, "wifi": 1, "spa": -1, "desk": -1}
 PROFILES = pa.Table.from_pylist(
     [
         {
             "item_id": f"i{n}",
-            "name": f"Inn {n // 2}" if n < 2 else f"Hotel {n}",
+            "name": "Inn 0" if n in (1, 3) else f"Hotel {n}",
             "destination": ["Oslo", "Kyoto"][n % 2],
             "is_open": n != 3,
             "reviews": 60 - n,
@@ -83,13 +86,19 @@ def test_a_destination_is_a_filter_and_may_leave_nothing(recommender):
     assert len(nothing.recommend(["u1"], history("u1"), 5)) == 0
 
 
-def test_a_user_with_one_review_gets_a_strangers_list_and_is_told_so(recommender):
+def test_only_a_stranger_is_told_that_the_list_is_for_anyone(recommender):
     one = history("u1")[:1]
-    own, strangers = (recommender.recommend([u], h, 100) for u, h in [("u1", one), ("x", one[:0])])
+    own, strangers = (recommender.recommend([u], h, 5) for u, h in [("u1", one), ("x", one[:0])])
 
-    assert items(own) == [item for item in items(strangers) if item not in items(one)]
-    assert all(text.endswith(FOR_ANYONE) for text in own["explanation"].to_pylist())
-    assert FOR_ANYONE not in str(recommender.recommend(["u1"], history("u1"), 1).to_pylist())
+    assert all(text.endswith(FOR_ANYONE) for text in strangers["explanation"].to_pylist())
+    assert FOR_ANYONE not in str(own.to_pylist())
+
+
+def test_an_item_without_reviews_says_so(recommender):
+    new = PROFILES[-1:].to_pylist()[0] | {"reviews": 0, "mean_rating": None, "claims": []}
+    listed = Recommender(recommender.model, pa.Table.from_pylist([new], PROFILES.schema))
+    (row,) = listed.recommend(["u1"], history("u1"), 5).to_pylist()
+    assert row["explanation"] == "It is listed, but nobody has reviewed it yet."
 
 
 def test_likes_that_the_model_never_saw_do_not_pass_for_a_taste(recommenders):
@@ -120,12 +129,12 @@ def test_a_question_about_an_unknown_item_gets_a_rating_and_no_claim(recommender
 
     assert "reviews praise" in closed["explanation"]
     assert (new["explanation"], new["item_name"]) == (None, None)
-    assert 2 < new["predicted"] < 4.5
+    assert 4 < new["predicted"] < 4.8
 
 
 def test_liked_items_go_by_id_or_by_name():
     assert resolve_items(["i7", "hotel 9"], PROFILES) == ["i7", "i9"]
-    with pytest.raises(WhyrecError, match="Give an id: i0, i1"):
+    with pytest.raises(WhyrecError, match="Give an id: i1, i3"):
         resolve_items(["Inn 0"], PROFILES)
     with pytest.raises(WhyrecError, match="Did you mean Hotel 12"):
         resolve_items(["Hotl 12"], PROFILES)

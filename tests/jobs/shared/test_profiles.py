@@ -30,15 +30,22 @@ def test_a_claim_needs_three_reviews_and_two_thirds_of_them(spark):
         [*reviews, ("s", "j", 3.0, {})], ["review_id", "item_id", "rating", "context"]
     )
     items = spark.createDataFrame(
-        [("i", "The Lenox, with Parking", "Oslo", None), ("j", "Shut", None, False)],
+        [
+            ("i", "The Lenox, with Parking", "Oslo", None),
+            ("j", "Shut", None, False),
+            ("k", "New", "Rome", None),
+        ],
         ["item_id", "name", "city", "is_open"],
     )
     columns = ["review_id", "phrase", "feature", "polarity", "sentence", "opinion"]
     mentions = spark.createDataFrame(mentions, columns)
 
-    profiles = with_evidence(item_profiles(reviews, items, mentions), reviews, mentions)
+    unreviewed = spark.createDataFrame([("k",)], ["item_id"])
 
-    rich, bare = profiles.orderBy("item_id").collect()
+    profiles = with_evidence(item_profiles(reviews, items, mentions, unreviewed), reviews, mentions)
+
+    rich, bare, new = profiles.orderBy("item_id").collect()
+    assert (new.reviews, new.mean_rating, new.destination, new.is_open) == (0, None, "Rome", True)
     assert (rich.reviews, rich.mean_rating, rich.destination, rich.is_open) == (
         6,
         4.5,

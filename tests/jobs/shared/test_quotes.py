@@ -1,4 +1,4 @@
-"""Candidate sentences, labels and vectors as `read_snapshot` gives them, from real Delta tables."""
+"""Candidate sentences, labels and vectors as `TrainingData` gives them, from real Delta tables."""
 
 from datetime import UTC, date, datetime, timedelta
 from random import Random
@@ -11,7 +11,7 @@ from deltalake import DeltaTable
 from tests.support import planted
 from whyrec import tables
 from whyrec.jobs.shared import quotes
-from whyrec.jobs.shared.training_data import read_snapshot
+from whyrec.jobs.shared.training_data import TrainingData
 from whyrec.jobs.text.vectors import phrase_vectors
 from whyrec.models.baselines.bias import Bias
 from whyrec.models.baselines.lexrank import LexRank
@@ -94,7 +94,7 @@ def test_candidates_are_distinct_latest_first_and_never_held_out(settings):
         review("elsewhere", "Good bed.", item="lodge"),
         review("other snapshot", "Secret three.") | {"snapshot": "t"},
     ]
-    data, _ = read_snapshot(settings, write(settings, reviews), [LexRank])
+    data = TrainingData(settings, write(settings, reviews), [LexRank]).dataset("train")
 
     inn = ["So so.", "The front desk was zany.", "Good bed.", "Bad room, bad bed.", "Fine pool."]
     assert texts(settings, data) == [*inn, "Good bed."]
@@ -112,7 +112,7 @@ def test_candidates_are_capped_as_a_plain_loop_would(settings):
         | {"item_id": random.choice("abc"), "reviewed_at": START + timedelta(n)}
         for n in range(90)
     ]
-    data, _ = read_snapshot(settings, write(settings, reviews), [LexRank])
+    data = TrainingData(settings, write(settings, reviews), [LexRank]).dataset("train")
 
     expected = []
     for item in "abc":
@@ -128,14 +128,14 @@ def test_candidates_are_capped_as_a_plain_loop_would(settings):
 
 def test_a_snapshot_keeps_its_keys_and_only_true_quotes_are_looked_up(settings):
     snapshot = write(settings, [review(name, f"{name}!") for name in ("edited", "gone", "kept")])
-    before, _ = read_snapshot(settings, snapshot, [LexRank])
+    before = TrainingData(settings, snapshot, [LexRank]).dataset("train")
     warehouse = Warehouse.of(settings)
     DeltaTable(warehouse.location(tables.REVIEWS)).delete("review_id = 'gone'")
     DeltaTable(warehouse.location(tables.MENTIONS)).update(
         new_values={"sentence": "Changed."}, predicate="review_id = 'edited'"
     )
 
-    after, _ = read_snapshot(settings, snapshot, [LexRank])
+    after = TrainingData(settings, snapshot, [LexRank]).dataset("train")
 
     assert after.catalog.sentences.names == before.catalog.sentences.names
     assert texts(settings, after) == [None, None, "kept!"]
@@ -144,9 +144,13 @@ def test_a_snapshot_keeps_its_keys_and_only_true_quotes_are_looked_up(settings):
 
 def test_text_is_read_only_for_models_that_need_it(settings):
     snapshot = write(settings, [review("silent")])
-    read = [read_snapshot(settings, snapshot, kinds)[0] for kinds in ([Bias], [Bias, Caml])]
+    read = [
+        TrainingData(settings, snapshot, kinds).dataset("train") for kinds in ([Bias], [Bias, Caml])
+    ]
     assert [(bool(data.corpus), data.sentences) for data in read] == [(False, None), (True, None)]
-    assert read_snapshot(settings, snapshot, [LexRank])[0].sentences.item.tolist() == [0]
+    assert TrainingData(settings, snapshot, [LexRank]).dataset("train").sentences.item.tolist() == [
+        0
+    ]
 
 
 def test_items_have_labels_and_features_have_vectors(settings):
@@ -156,7 +160,7 @@ def test_items_have_labels_and_features_have_vectors(settings):
         {"item_id": "held out", "name": "Attic"},
     ]
     snapshot = write(settings, [review(item, item=item) for item in "abc"], items)
-    data, _ = read_snapshot(settings, snapshot)
+    data = TrainingData(settings, snapshot).dataset("train")
 
     # bars, café, sun, wine bars
     assert data.labels.padded().tolist() == [[0, 0, 0], [2, 3, 4], [1, 3, 0], [0, 0, 0]]

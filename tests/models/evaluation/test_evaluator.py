@@ -12,7 +12,7 @@ from whyrec.models.baselines.bias import tuned_biases
 from whyrec.models.data.dataset import Ids
 from whyrec.models.data.encoding import part
 from whyrec.models.evaluation import held_out_ranks
-from whyrec.models.evaluation.evaluator import RANKING, Evaluator, headlines, measure
+from whyrec.models.evaluation.evaluator import RANKING, Evaluator, headlines
 
 
 def located(row):
@@ -50,6 +50,7 @@ def test_ranks_equal_places_in_a_sorted_list(monkeypatch, within_destination, ce
     tied, bias = zoo.fit("popular", Config(), DATA, Training()), tuned_biases(DATA)
     tied.reviews.copy_(torch.arange(len(tied.reviews)) % 4)
     evaluator = replace(EVALUATOR, within_destination=within_destination)
+    bias.mean += 9  # so that no item disappoints
     for model, scores in ((tied, tied.reviews), (bias, bias.item)):
         score = dict(zip(DATA.catalog.items.names, scores[1:].tolist(), strict=True)).get
         expected = [listed_in_full(score, row, within_destination) for row in TEST.to_pylist()]
@@ -62,7 +63,12 @@ def test_candidates_count_anonymous_reviews_and_no_held_out_one():
     held_out = {**TEST.to_pylist()[0], "review_id": "late", "item_id": "unheard-of"}
     data = planted.dataset(table([*EXAMPLES.to_pylist(), held_out]), unsigned)
     first, *rest = held_out_ranks.candidates(data).to_pylist()
-    assert first == {"item_id": "famous", "destination": None}
+    assert first == {
+        "item_id": "famous",
+        "name": "Hotel famous",
+        "destination": None,
+        "is_open": True,
+    }
     assert rest == EVALUATOR.items.to_pylist()
 
 
@@ -84,19 +90,19 @@ def test_a_model_of_an_older_catalog_ranks_the_same_candidates():
     model = zoo.fit("popular", Config(), older, Training())
     rows = table([{**TEST.to_pylist()[0], "user_id": "new", "item_id": "i3"}])
     (found,) = EVALUATOR.outputs(model, rows).to_pylist()
-    assert (found["item_rank"], found["is_offered"]) == (len(EVALUATOR.items), True)
+    assert found["item_rank"] == len(EVALUATOR.items)
 
 
 def test_metrics_follow_from_abilities():
     assert headlines(zoo.model_type("caesar")) == ["rmse", "acc"]
     assert list(EVALUATOR.measure(tuned_biases(DATA), TEST)) == ["rmse", "mae"]
-    assert list(EVALUATOR.measure(POPULAR, TEST)) == ["ndcg", "recall"]
+    assert {"ndcg", "coverage"} < EVALUATOR.measure(POPULAR, TEST).keys() <= {*RANKING}
     assert EVALUATOR.measure(POPULAR, TEST[:0]) == {}
 
 
 def test_known_and_new_users_are_measured_apart():
     rows = table([*TEST.to_pylist(), {**TEST.to_pylist()[0], "user_id": "new", "rating": 5.0}])
-    found = measure(POPULAR, rows, EVALUATOR.outputs(POPULAR, rows))
+    found = EVALUATOR.report(POPULAR, rows, EVALUATOR.outputs(POPULAR, rows), RANKING)
     assert found["rows_new_users"] == 1
     assert found["ndcg_known_users"] == EVALUATOR.measure(POPULAR, TEST)["ndcg"].estimate
 

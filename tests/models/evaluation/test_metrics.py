@@ -26,19 +26,27 @@ def test_rating_errors():
 
 def test_ranking_quality_equals_a_worked_example():
     rows = [
-        ("ann", "a", 5, 1, True),
-        ("ann", "a", 4, 1, True),  # the same item in another context counts once
-        ("ann", "b", 4, 11, True),
-        ("ann", "c", 3, 2, True),
-        ("bob", "a", 4, 3, True),
-        ("cat", "z", 5, 4, False),  # last of a short list
-        ("dan", "a", 1, 1, True),  # nothing to find
+        ("ann", "a", 5, 1, [*"ac"]),
+        ("ann", "a", 4, 1, [*"ac"]),  # the same item in another context counts once
+        ("ann", "b", 4, 1, [*"ac"]),
+        ("ann", "c", 3, 1, [*"ac"]),
+        ("bob", "a", 4, 12, [*"xya"]),
+        ("cat", "z", 5, 0, [*"abc"]),
+        ("dan", "a", 1, 3, [*"a"]),  # nothing to find
     ]
-    names = ("user_id", "item_id", "rating", "item_rank", "is_offered")
+    names = ("user_id", "item_id", "rating", "earlier_reviews", "list")
     table = pa.Table.from_pylist([dict(zip(names, r, strict=True), among=None) for r in rows])
-    found = metrics.ranking_quality(table)
-    assert found["ndcg"].estimate == pytest.approx((1 / (1 + 1 / math.log2(3)) + 1 / 2 + 0) / 3)
-    assert found["recall"].estimate == pytest.approx((1 / 2 + 1 + 0) / 3)
+    found = {name: each.estimate for name, each in metrics.ranking_quality(table).items()}
+    ann = 1 / (1 + 1 / math.log2(3))
+    by_kind = {"ndcg_one_review": ann, "ndcg_many_reviews": 1 / 2, "ndcg_no_review": 0}
+    assert found == pytest.approx({"ndcg": (ann + 1 / 2) / 3, "recall": 1.5 / 3, **by_kind})
+
+
+def test_variety_equals_a_worked_example():
+    found = metrics.variety([[*"ab"], [*"ab"], [*"ba"], [*"ac"]], offered=10)
+    assert {name: each.estimate for name, each in found.items()} == pytest.approx(
+        {"coverage": 0.3, "distinct_lists": 3, "top_item_share": 1, "effective_items": 64 / 26}
+    )
 
 
 def test_accuracy_counts_shared_features():

@@ -1,0 +1,22 @@
+"""Keeps any one item out of half of all lists. It stays in those that it suits best."""
+
+import torch
+from torch import Tensor
+
+from whyrec.models.grounded.tallies import total
+
+LIST, MOST_LISTS, ROUNDS = 10, 0.5, 40
+
+
+def tolls(scores: Tensor, candidates: Tensor, items: int) -> Tensor:
+    """What to take from each item's score, given the scores of some users' candidates.
+
+    A toll rises while its item is in too many lists. A small catalogue leaves no choice.
+    """
+    toll, most = torch.zeros(items), max(MOST_LISTS, 3 * LIST / items)
+    for _ in range(ROUNDS if most < 1 and len(scores) else 0):
+        listed = candidates.gather(
+            1, (scores - toll[candidates]).topk(min(LIST, scores.shape[1])).indices
+        )
+        toll = (toll + 0.3 * (total(listed.flatten(), 1 / len(scores), items) - most)).clamp(min=0)
+    return toll
