@@ -88,11 +88,11 @@ class Ranker:
         return row, torch.cat([place[is_final], deeper])[order]
 
     def _would_please(self, user: Tensor, row: Tensor, place: Tensor) -> Tensor:
-        """A harsh rater is also pleased by what they would rate above an average item."""
+        """Where a user would rate nearly everything low, their best tenth of the items will do."""
         if not isinstance(self.model, Rates):
             return torch.ones_like(row, dtype=torch.bool)
-        average = Queries(user, torch.full_like(user, UNKNOWN), self.context.repeat(len(user), 1))
-        least = self.model.scores(average).clamp(max=DISAPPOINTING)
+        good = self.queries[self._order[len(self.items) // 10].expand(len(user))]
+        least = self.model.scores(replace(good, user=user)).clamp(max=DISAPPOINTING) - 1e-4
         return ~(self.model.scores(replace(self.queries[place], user=user[row])) < least[row])
 
     @cached_property

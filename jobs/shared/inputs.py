@@ -13,6 +13,7 @@ from whyrec.jobs.shared import fingerprints
 from whyrec.storage.locks import lock
 
 INPUTS = (tables.REVIEWS, tables.ITEMS, tables.DOCUMENTS, tables.MENTIONS)
+UNREVIEWED_FOR_EACH = 3
 
 
 def input_versions(job: SparkJob) -> dict[str, int]:
@@ -61,7 +62,7 @@ def current_reviews(reviews: DataFrame, items: DataFrame, as_of: date) -> DataFr
 def unreviewed_items(job: SparkJob, reviews: DataFrame) -> DataFrame:
     """The ids of the items that an item file lists, and that none of `reviews` is about.
 
-    If they outnumber the reviewed ones, the file describes some wider catalogue, and none counts.
+    If they far outnumber the reviewed ones, the file describes a wider catalogue, and none counts.
     """
     files = job.warehouse.read(tables.FILES, ["path", "profile"]).to_pylist()
     paths = [each["path"] for each in files if "reviews" not in dict(each["profile"])]
@@ -71,7 +72,7 @@ def unreviewed_items(job: SparkJob, reviews: DataFrame) -> DataFrame:
     listed = job.read(tables.ITEM_FORMS).where(F.col("source_file").isin(paths))
     reviewed = reviews.select("item_id").distinct()
     unreviewed = materialise(listed.select("item_id").distinct().join(reviewed, "item_id", "anti"))
-    return unreviewed if unreviewed.count() <= reviewed.count() else nothing
+    return unreviewed if unreviewed.count() <= UNREVIEWED_FOR_EACH * reviewed.count() else nothing
 
 
 def _with_destination(context: Column, city: Column) -> Column:

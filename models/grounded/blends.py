@@ -10,6 +10,8 @@ PENALTIES = (30.0, 100.0, 300.0, 1e3, 3e3, 1e4, 3e4, 1e5, 1e6)
 CHOICES_A_STEP, RIVALS = 128, 64
 PENALTY = 3e-3
 """On the hidden layer: reviews are few, and little but the linear part holds up."""
+FARTHEST = 8
+"""Spreads from its mean that a signal may lie."""
 MIN_CHOICES = 50
 
 
@@ -64,7 +66,10 @@ class Listwise(nn.Module):
         if len(row) < MIN_CHOICES:
             return
         some = slice(None, None, 1 + len(signals) // 2000)
-        self.centre, self.spread = _scale(signals[some][is_real[some]].float())
+        sample = signals[some][is_real[some]].float()
+        self.centre, spread = _scale(sample)
+        # A signal that few lists have would be magnified, and learnt from those few by heart.
+        self.spread = spread.maximum((sample - self.centre).abs().amax(0) / FARTHEST)
         steps = min(steps, len(row) // 12)  # or few choices would be learnt by heart
         optimiser = torch.optim.AdamW(self.parameters(), rate, weight_decay=0.05, fused=True)
         schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, steps)

@@ -140,7 +140,10 @@ class Grounded(Ranks, Rates, NamesFeatures):
         allowed = allowed & (torch.arange(len(self.toll), device=self.device) != UNKNOWN)
         quick, best, signals = self.ranking(audience, allowed, self.config.candidates)
         rest = quick.sub_(1000).clamp_(min=-2000)
-        blended = self.ranking_blend(signals) - self.toll[best]
+        has_history = audience.row.bincount(minlength=len(audience))[:, None] > 0
+        blended = (
+            self.ranking_blend(signals) - self.toll[best] * has_history
+        )  # visitors get the best
         blended = blended.where(allowed.gather(1, best), rest.gather(1, best))
         scores: Tensor = rest.scatter_(1, best, blended)
         return scores

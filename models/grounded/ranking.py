@@ -71,17 +71,14 @@ class RankingSignals(Counted):
         together = self.nearness.together(audience, recent)
         own, near = self.nearness.lifts(audience, recent, history.written)
 
-        quick = (standing.season + standing.year + standing.stars) / 2 - standing.age / 10
-        quick = 2 * together + quick + (0.3 * own + 0.7 * near).index_select(1, city)
-        for weight, table in ((1.5, self.crowd), (2, self.text), (0.5, self.label)):
-            quick.addmm_(history.taste(table, recent), table.T, alpha=weight)
+        quick = self._kinship(history, together).mul_(0.5)
+        quick += (standing.season + standing.year + standing.stars) / 2 - standing.age / 10
+        quick += (0.3 * own + 0.7 * near).index_select(1, city)
         greatest, best = top(quick.masked_fill_(~allowed, BARRED), count)
 
         def likeness(table: Tensor, *tastes: Tensor) -> Tensor:
             return embedding(best, table) @ torch.stack(tastes, 2)
 
-        usual = self.reviews @ self.text / self.reviews.sum()
-        unusual = (history.taste(self.text, recent) - usual) * (history.written > 0)
         lifts = own, near, *self.nearness.lifts(audience, whole, history.written)
         of_pairs = [
             0.7 * greatest.clamp(min=-100),
@@ -95,11 +92,25 @@ class RankingSignals(Counted):
                 likeness(table, history.taste(table, whole), history.taste(table, recent))
                 for table in (self.crowd, self.text, self.label, self.area)
             ),
-            likeness(self.following, unusual),
+            likeness(self.following, self._unusual(history, self.text)),
             embedding(best, self.standing),
             self._habits(audience, history, standing)[:, None].expand(-1, best.shape[1], -1),
         ]
         return quick, best, torch.cat(signals, 2)
+
+    def _kinship(self, history: "_History", together: Tensor) -> Tensor:
+        """How like each item is to the recent history, standardised over the items."""
+        alike = 2 * together
+        for weight, table in ((1.5, self.crowd), (2, self.text), (0.5, self.label)):
+            alike.addmm_(self._unusual(history, table), table.T, alpha=weight)
+        share = (self.reviews > 0) / (self.reviews > 0).sum()
+        alike -= (alike @ share)[:, None]
+        return alike.div_((alike.square() @ share).sqrt().clamp(min=0.05)[:, None])
+
+    def _unusual(self, history: "_History", table: Tensor) -> Tensor:
+        """How each recent taste differs from everyone's. Popular items are a little like all."""
+        usual = self.reviews @ table / self.reviews.sum()
+        return (history.taste(table, history.recent) - usual) * (history.written > 0)
 
     def _habits(self, audience: Audience, history: "_History", standing: Standing) -> Tensor:
         """How much and how lately the user writes, and whether they choose new or popular items."""

@@ -9,6 +9,9 @@ from whyrec.models.data.dataset import UNKNOWN
 from whyrec.models.grounded.reviews import Reviews
 from whyrec.models.grounded.tallies import mean, total
 
+YOUNG = 240
+"""Days since an item's first review."""
+
 
 class Standing(NamedTuple):
     """Trends are logs of a multiple of the average item's, so they mean the same in any year."""
@@ -30,7 +33,7 @@ class Standing(NamedTuple):
 
     @classmethod
     def of(cls, reviews: Reviews, age: Tensor, items: int) -> "Standing":
-        """`age` is each review's, in days. An item with no review has the average trend."""
+        """`age` is each review's, in days."""
         item = reviews.item
         count, blank = total(item, 1.0, items), torch.zeros(items)
         written = reviews.user.bincount()[reviews.user].where(reviews.user != UNKNOWN, 1)
@@ -38,7 +41,11 @@ class Standing(NamedTuple):
         stars, habit = (each - each.mean() for each in (reviews.rating, written.log()))
 
         def relative(rate: Tensor, floor: float = 0.1) -> Tensor:
-            return (rate / rate[count > 0].mean().clamp(min=1e-9) + floor).log() * (count > 0)
+            """An item with no review may be the next to open, or one that nobody ever visits."""
+            expected = rate[oldest < YOUNG].mean().nan_to_num()
+            return (
+                rate.where(count > 0, expected) / rate[count > 0].mean().clamp(min=1e-9) + floor
+            ).log()
 
         def decayed(half_life: float, values: Tensor | float = 1.0) -> Tensor:
             return total(item, values * 0.5 ** (age / half_life), items)

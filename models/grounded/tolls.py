@@ -1,11 +1,11 @@
-"""Keeps any one item out of half of all lists. It stays in those that it suits best."""
+"""Holds any one item to 60% of users' lists. It stays in those that it suits best."""
 
 import torch
 from torch import Tensor
 
 from whyrec.models.grounded.tallies import total
 
-LIST, MOST_LISTS, ROUNDS = 10, 0.5, 40
+LIST, MOST_LISTS, ROUNDS = 10, 0.6, 60
 
 
 def tolls(scores: Tensor, candidates: Tensor, items: int) -> Tensor:

@@ -69,11 +69,11 @@ def test_every_lesson_foretells_only_later_reviews():
     assert all(counted.day.max() < held.day.min() for counted, held in found)
 
 
-def test_a_toll_keeps_a_favourite_in_the_half_of_the_lists_that_it_suits_best():
+def test_a_toll_keeps_a_favourite_in_the_share_of_the_lists_that_it_suits_best():
     scores = torch.randn(2000, 100, generator=torch.Generator().manual_seed(0))
     scores[:, 7] += 3
     toll = tolls(scores, torch.arange(100).expand_as(scores), 100)
     is_listed = ((scores - toll).topk(10).indices == 7).any(1)
     assert toll.nonzero().tolist() == [[7]]
-    assert float(is_listed.float().mean()) == pytest.approx(0.5, abs=0.02)
+    assert float(is_listed.float().mean()) == pytest.approx(0.6, abs=0.02)
     assert scores[is_listed, 7].mean() > scores[~is_listed, 7].mean() + 1

@@ -35,7 +35,8 @@ def reviews():
                     "user_id": f"u{user}",
                     "item_id": f"i{item}",
                     "rating": random.choice([4.0, 5.0]),
-                    "reviewed_at": datetime(2020, 1, 1, tzinfo=UTC) + timedelta(random.randrange(900)),
+                    "reviewed_at": datetime(2020, 1, 1, tzinfo=UTC)
+                    + timedelta(random.randrange(900)),
                     "context": {"companion": "family" if is_family else "business"},
                     "features": own,
                     "praised": own,

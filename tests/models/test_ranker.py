@@ -18,7 +18,7 @@ BRANDS = st.lists(st.sampled_from("abcdefg"), min_size=20, max_size=20)
 
 
 def ranker(stars, brands):
-    """Of a model by which user 1 is harsh, and an average item gets 3.5 stars from the others."""
+    """Of a model by which user 1 gives two stars fewer than the others."""
     model = Bias(BiasConfig(), CATALOG)
     model.mean.fill_(3.5)
     model.user[1], model.item[1:] = -2, torch.tensor(stars) - 3.5
@@ -35,9 +35,13 @@ def test_a_list_is_the_best_of_each_chain_that_would_not_disappoint(stars, brand
             best_branches.setdefault(brands[place], place)
         return [*best_branches.values()][:k]
 
+    tenth = sorted(stars)[-3]
     harsh, usual = CATALOG.users.names[:2]
     owner, place, _ = ranker(stars, brands).lists([harsh, usual], EXAMPLES[:0], k)
-    assert [place[owner == row].tolist() for row in (0, 1)] == [expected(3.5), expected(3)]
+    assert [place[owner == row].tolist() for row in (0, 1)] == [
+        expected(tenth),
+        expected(min(tenth, 3)),
+    ]
 
 
 @pytest.mark.parametrize(
