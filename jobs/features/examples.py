@@ -45,11 +45,15 @@ def _part(tenth: Column) -> Column:
 def _tenth_by_time(reviews: DataFrame) -> Column | None:
     """8 and 9 for the two latest tenths of the dated reviews. A moment is never cut in two."""
     moment = F.unix_micros("reviewed_at")
-    summary = F.percentile(moment, [0.8, 0.9]), F.max(moment), F.avg(moment.isNotNull().cast("int"))
-    ((cuts, last, dated),) = reviews.agg(*summary).collect()
+    summary = F.min(moment), F.max(moment), F.avg(moment.isNotNull().cast("int"))
+    ((cuts, first, last, dated),) = reviews.agg(
+        F.percentile(moment, [0.8, 0.9]), *summary
+    ).collect()
     if not cuts or dated < 0.5 or cuts[1] == last:
         return None
-    return F.when(moment > cuts[1], 9).when(moment > cuts[0], 8)
+    # With coarse dates both cuts may fall on one moment, which then is the validation part.
+    is_validation = (moment > cuts[0]) | ((moment == cuts[1]) & (moment > first))
+    return F.when(moment > cuts[1], 9).when(is_validation, 8)
 
 
 def _k_core(reviews: DataFrame, k: int) -> DataFrame:

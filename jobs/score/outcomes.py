@@ -20,7 +20,7 @@ from whyrec.settings import Settings
 from whyrec.storage.state import State
 from whyrec.storage.warehouse import Warehouse
 
-METRICS = ("ndcg", "recall")
+METRICS, PAIR = ("ndcg", "recall"), ["user_id", "item_id"]
 
 
 def newest_review(warehouse: Warehouse, as_of: date, version: int) -> str | None:
@@ -37,22 +37,28 @@ def record_outcome(settings: Settings, name: str, as_of: date) -> None:
     if not (served and served.is_complete and served.basis.get("newest_review")):
         return
     after = datetime.fromisoformat(served.basis["newest_review"])
-    reviews = warehouse.read(tables.REVIEWS, HISTORY.names, view=counted_at(as_of))
-    is_later = pc.greater(reviews["reviewed_at"], after).fill_null(False)
-    known, later = reviews.filter(pc.invert(is_later)), reviews.filter(is_later)
-    liked = _with_lists(warehouse, name, later.filter(pc.field("rating") >= LIKED))
+    then = date.fromisoformat(served.basis["as_of"])
+    known = _reviews(warehouse, then, f"ingested_at <= '{served.written_at.isoformat()}'")
+    later = _reviews(warehouse, as_of, f"reviewed_at > '{after.isoformat()}'")
+    new = later.join(known.select(PAIR), PAIR, join_type="left anti")
+    liked = _with_lists(warehouse, name, new.filter(pc.field("rating") >= LIKED))
     if not len(liked) or not len(known):
         return
     data = bare_dataset(known, warehouse.read(tables.ITEM_PROFILES, ITEM.names))
     history = known.append_column("split", pa.repeat("train", len(known)))
-    evaluator = Evaluator.of(data, history, excluded=settings.score.exclude)
-    ours = evaluator.measurements(liked, liked, METRICS)
+    evaluator = Evaluator.of(data, history, excluded=served.basis["exclude"])
     baseline = TrendingNearby.fitted(TrendingConfig(), data, Training())
-    theirs = evaluator.measure(baseline, liked, METRICS)
+    rival = pc.list_slice(evaluator.outputs(baseline, liked, METRICS)["list"], 0, served.basis["k"])
+    ours, theirs = (
+        evaluator.measurements(
+            liked, pa.table({"list": each, "among": pa.nulls(len(liked))}), METRICS
+        )
+        for each in (liked["list"], rival)
+    )
     row = {
         "model": name,
         "model_version": served.basis["version"],
-        "as_of": date.fromisoformat(served.basis["as_of"]),
+        "as_of": then,
         "reviews_after": after,
         "reviews_until": pc.max(later["reviewed_at"]).as_py(),
         "users": ours["ndcg"].users,
@@ -65,8 +71,13 @@ def record_outcome(settings: Settings, name: str, as_of: date) -> None:
     warehouse.overwrite(tables.OUTCOMES, pa.concat_tables([held, rows]), model=name)
 
 
+def _reviews(warehouse: Warehouse, as_of: date, condition: str) -> pa.Table:
+    view = counted_at(as_of, f"(SELECT * FROM reviews WHERE {condition})")
+    return warehouse.read(tables.REVIEWS, HISTORY.names, view=view)
+
+
 def _with_lists(warehouse: Warehouse, name: str, reviews: pa.Table) -> pa.Table:
-    """Those whose author has a stored `list`, with the columns that an `Evaluator` reads."""
+    """Those whose author has a stored `list`."""
     users = pc.unique(reviews["user_id"]).drop_null().to_pylist()
     stored = warehouse.read(
         tables.RECOMMENDATIONS, ["user_id", "rank", "item_id"], model=[name], user_id=users
@@ -74,7 +85,5 @@ def _with_lists(warehouse: Warehouse, name: str, reviews: pa.Table) -> pa.Table:
     ordered = stored.filter(pc.field("rank") <= TOP).sort_by("rank")
     lists = ordered.group_by("user_id", use_threads=False).aggregate([("item_id", "list")])
     place = pc.index_in(reviews["user_id"], lists["user_id"])
-    reviews = reviews.append_column("list", lists["item_id_list"].take(place)).filter(
-        place.is_valid()
-    )
-    return reviews.append_column("among", pa.nulls(len(reviews), pa.string()))
+    listed = reviews.append_column("list", lists["item_id_list"].take(place))
+    return listed.filter(place.is_valid())

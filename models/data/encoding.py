@@ -47,9 +47,9 @@ def build_dataset(
     anonymous = anonymous.append_column("user_id", pa.nulls(len(anonymous), pa.string()))
     evidence = pa.concat_tables([train, anonymous], promote_options="default")
     catalog = _catalog(evidence, weights, features_per_context, _vocabulary(vocabulary))
-    if items is not None and 0 in items["reviews"].to_pylist():
-        # Some are listed before their first review, so one need not be reviewed to be on offer.
-        catalog = replace(catalog, items=Ids.of(items["item_id"]))
+    if items is not None:  # an item that only held-out reviews tell of must stay unknown
+        unreviewed = items.filter(pc.field("reviews") == 0)["item_id"].to_pylist()
+        catalog = replace(catalog, items=Ids(sorted({*catalog.items.names, *unreviewed})))
     encode = catalog.examples
     data = Dataset(catalog, encode(train), encode(validation), encode(anonymous))
     if items is not None:

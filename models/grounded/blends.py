@@ -66,10 +66,7 @@ class Listwise(nn.Module):
         if len(row) < MIN_CHOICES:
             return
         some = slice(None, None, 1 + len(signals) // 2000)
-        sample = signals[some][is_real[some]].float()
-        self.centre, spread = _scale(sample)
-        # A signal that few lists have would be magnified, and learnt from those few by heart.
-        self.spread = spread.maximum((sample - self.centre).abs().amax(0) / FARTHEST)
+        self.centre, self.spread = _scale(signals[some][is_real[some]].float())
         steps = min(steps, len(row) // 12)  # or few choices would be learnt by heart
         optimiser = torch.optim.AdamW(self.parameters(), rate, weight_decay=0.05, fused=True)
         schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, steps)
@@ -91,7 +88,11 @@ class Listwise(nn.Module):
 
 
 def _scale(signals: Tensor) -> tuple[Tensor, Tensor]:
-    """A signal that never varied has an infinite spread, and so can never have an effect."""
+    """A signal that never varied has an infinite spread, and so can never have an effect.
+
+    One that few rows have is not magnified, or it would be learnt from those few by heart.
+    """
     centre = signals.mean(0).nan_to_num()
-    spread = (signals - centre).square().mean(0).sqrt()
+    distance = pad((signals - centre).abs(), (0, 0, 0, 1))
+    spread = distance.square().mean(0).sqrt().maximum(distance.amax(0) / FARTHEST)
     return centre, spread.where(spread > 1e-4, torch.inf)

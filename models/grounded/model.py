@@ -67,7 +67,7 @@ class Grounded(Ranks, Rates, NamesFeatures):
             blend.to(device).learn(*there, steps=self.config.steps, rate=self.config.learning_rate)
             blend.cpu()
         self._count(reviews, data)
-        self._set_tolls(reviews)
+        self._set_tolls(reviews, torch.tensor([False, *data.described["is_open"].to_pylist()]))
 
     def _count(self, reviews: Reviews, data: Dataset) -> None:
         vectors = ItemVectors.of(reviews, data, self.config.dim)
@@ -101,14 +101,14 @@ class Grounded(Ranks, Rates, NamesFeatures):
         )
         kept = torch.randperm(len(keys))[:LISTS_A_LESSON]
         asking = Queries(keys[kept, 0], keys[kept, 0], keys[kept, 1:])
-        signals, best, is_real = self._candidates(counted, asking, has_new_items)
         items = len(self.catalog.items)
+        is_offered = ((self.ranking.reviews > 0) | has_new_items) & (torch.arange(items) != UNKNOWN)
+        signals, best, is_real = self._candidates(counted, asking, is_offered)
         return signals, torch.isin(kept[:, None] * items + best, row * items + liked.item), is_real
 
-    def _candidates(self, counted: Reviews, asking: Queries, has_new_items: bool) -> Lesson:
+    def _candidates(self, counted: Reviews, asking: Queries, is_offered: Tensor) -> Lesson:
         """Each query's candidates' signals, the candidates, and whether each is allowed."""
         items, found = len(self.catalog.items), []
-        is_offered = ((self.ranking.reviews > 0) | has_new_items) & (torch.arange(items) != UNKNOWN)
         for rows in torch.arange(len(asking)).split(min(INFERENCE_BATCH, BLOCK_CELLS // items + 1)):
             audience, allowed = counted.audience(asking[rows]), is_offered.repeat(len(rows), 1)
             allowed[audience.row, audience.item] = False
@@ -117,12 +117,12 @@ class Grounded(Ranks, Rates, NamesFeatures):
         return tuple(map(torch.cat, zip(*found, strict=True)))
 
     @torch.no_grad()
-    def _set_tolls(self, reviews: Reviews) -> None:
+    def _set_tolls(self, reviews: Reviews, is_open: Tensor) -> None:
         users = 1 + torch.randperm(len(self.catalog.users.names))[:LISTS_A_LESSON]
         asking = Queries(
             users, users, reviews.context.new_zeros(len(users), len(self.catalog.contexts))
         )
-        signals, best, is_real = self._candidates(reviews, asking, has_new_items=True)
+        signals, best, is_real = self._candidates(reviews, asking, is_open)
         scores = self.ranking_blend(signals.float()).masked_fill(~is_real, -torch.inf)
         self.toll.copy_(tolls(scores, best, len(self.toll)))
 

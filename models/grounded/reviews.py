@@ -1,6 +1,7 @@
 """The reviews that `grounded` counts, signed and anonymous alike, and its vectors of items."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -37,11 +38,15 @@ class Reviews(Queries):
 
     def audience(self, asking: Queries) -> Audience:
         """The users of `asking`, each with their history in these reviews."""
-        user, order = self.user.sort(stable=True)
+        user, order = self._by_user
         start, end = (torch.searchsorted(user, asking.user, right=right) for right in (False, True))
         row, own = Ragged(order, start, (end - start) * (asking.user != UNKNOWN)).pairs()
         past = self[own]
         return Audience(asking.user, asking.context, row, past.item, past.rating, past.day)
+
+    @cached_property
+    def _by_user(self) -> tuple[Tensor, Tensor]:
+        return self.user.sort(stable=True)
 
 
 def known(entries: Ragged) -> tuple[Tensor, Tensor]:

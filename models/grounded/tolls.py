@@ -5,7 +5,7 @@ from torch import Tensor
 
 from whyrec.models.grounded.tallies import total
 
-LIST, MOST_LISTS, ROUNDS = 10, 0.6, 60
+LIST, MOST_LISTS, ROUNDS = 10, 0.6, 200
 
 
 def tolls(scores: Tensor, candidates: Tensor, items: int) -> Tensor:
@@ -14,9 +14,10 @@ def tolls(scores: Tensor, candidates: Tensor, items: int) -> Tensor:
     A toll rises while its item is in too many lists. A small catalogue leaves no choice.
     """
     toll, most = torch.zeros(items), max(MOST_LISTS, 3 * LIST / items)
-    for _ in range(ROUNDS if most < 1 and len(scores) else 0):
-        listed = candidates.gather(
-            1, (scores - toll[candidates]).topk(min(LIST, scores.shape[1])).indices
-        )
-        toll = (toll + 0.3 * (total(listed.flatten(), 1 / len(scores), items) - most)).clamp(min=0)
+    for done in range(ROUNDS if most < 1 and len(scores) else 0):
+        best = (scores - toll[candidates]).topk(min(LIST, scores.shape[1])).indices
+        excess = total(candidates.gather(1, best).flatten(), 1 / len(scores), items) - most
+        if excess.max() < 0.005:
+            break
+        toll = (toll + excess / (1 + done / 5)).clamp(min=0)  # a fixed step would swing for ever
     return toll

@@ -8,9 +8,10 @@ import pytest
 import torch
 
 from tests.support import drifting, planted
+from whyrec import tables
 from whyrec.models import zoo
 from whyrec.models.base import Training
-from whyrec.models.data.encoding import part
+from whyrec.models.data.encoding import build_dataset, part
 from whyrec.models.evaluation.evaluator import Evaluator
 from whyrec.models.grounded.lessons import lessons
 from whyrec.models.grounded.reviews import Reviews
@@ -77,3 +78,20 @@ def test_a_toll_keeps_a_favourite_in_the_share_of_the_lists_that_it_suits_best()
     assert toll.nonzero().tolist() == [[7]]
     assert float(is_listed.float().mean()) == pytest.approx(0.6, abs=0.02)
     assert scores[is_listed, 7].mean() > scores[~is_listed, 7].mean() + 1
+
+
+def test_tolls_settle_where_users_hardly_differ():
+    noise = 0.05 * torch.randn(2000, 100, generator=torch.Generator().manual_seed(0))
+    scores = noise - torch.arange(1, 101).log()
+    listed = (scores - tolls(scores, torch.arange(100).expand_as(scores), 100)).topk(10).indices
+    assert listed.flatten().bincount().max() / 2000 < 0.65
+
+
+def test_an_item_that_only_held_out_reviews_tell_of_stays_unknown():
+    later = set(TEST["item_id"].to_pylist()) - set(DATA.catalog.items.names)
+    items = [{"item_id": item, "reviews": 1} for item in later] + [{"item_id": "new", "reviews": 0}]
+    profiles = pa.Table.from_pylist(items, tables.SNAPSHOT_PROFILES.schema)
+    anonymous = tables.ANONYMOUS_REVIEWS.schema.empty_table()
+    data = build_dataset(EXAMPLES, anonymous, planted.weights(), 10, items=profiles)
+    assert later
+    assert set(data.catalog.items.names) == {*DATA.catalog.items.names, "new"}

@@ -14,7 +14,9 @@ from whyrec.models.ranker import Ranker
 EXAMPLES = planted.examples()
 CATALOG = planted.dataset(EXAMPLES).catalog
 STARS = st.lists(st.sampled_from([1.0, 2.5, 3.0, 4.0, 5.0]), min_size=20, max_size=20)
-BRANDS = st.lists(st.sampled_from("abcdefg"), min_size=20, max_size=20)
+BRANDS = st.lists(st.sampled_from("abcdefg"), min_size=16, max_size=16).map(
+    lambda some: [*some, *"wxyz"]
+)
 
 
 def ranker(stars, brands):
@@ -60,3 +62,8 @@ def test_a_list_is_the_best_of_each_chain_that_would_not_disappoint(stars, brand
 def test_which_names_are_one_chain(first, second, are_one):
     names, cities = zip(first, second, strict=True)
     assert chains(pa.table({"name": names, "destination": cities})) == [0, 0 if are_one else 1]
+
+
+def test_in_a_chains_own_reviews_each_branch_stands_alone():
+    items = pa.table({"name": [f"Oka - {n}" for n in range(5)], "destination": ["Oslo"] * 5})
+    assert chains(items) == [0, 1, 2, 3, 4]

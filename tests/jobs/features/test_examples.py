@@ -115,6 +115,7 @@ def test_a_split_by_time_holds_out_the_latest_fifth_and_never_cuts_a_moment(spli
     held_out = ["validation"] * 2 + ["test"] * 2
     assert parts([*on(range(1, 21)), undated]) == ["train"] * 16 + held_out + ["train"]
     assert parts(on([1] * 9 + [2])) == ["train"] * 9 + ["test"]
+    assert parts(on([1] * 7 + [2] * 12 + [3])) == ["train"] * 7 + ["validation"] * 12 + ["test"]
 
 
 def test_reviews_that_dates_cannot_split_are_split_at_random(splits):

@@ -31,14 +31,16 @@ def settings(tmp_path):
     rows = ({"model": "ease", "user_id": u, "rank": r, "item_id": i} for u, r, i in lists)
     put(warehouse, tables.RECOMMENDATIONS, *rows)
     newest = newest_review(warehouse, SERVED, warehouse.version(tables.REVIEWS))
-    basis = {"version": 3, "as_of": str(SERVED), "newest_review": newest}
+    basis = {"version": 3, "as_of": str(SERVED), "newest_review": newest, "k": 2, "exclude": []}
     State(warehouse).record(tables.RECOMMENDATIONS, basis, "ease")
     return settings
 
 
 def outcomes(settings, *arrivals):
     warehouse = Warehouse.of(settings)
-    put(warehouse, tables.REVIEWS, *arrivals)
+    put(
+        warehouse, tables.REVIEWS, *(each | {"ingested_at": datetime.now(UTC)} for each in arrivals)
+    )
     for _ in range(2):
         record_outcome(settings, "ease", TONIGHT)
     return warehouse.read(tables.OUTCOMES).to_pylist()
@@ -61,3 +63,13 @@ def test_lists_are_judged_on_what_their_users_liked_next(settings):
 
 def test_old_reviews_that_arrive_late_are_no_outcome(settings):
     assert outcomes(settings, review("ann", "y", 2)) == []
+
+
+def test_a_second_review_of_an_item_is_no_outcome(settings):
+    assert outcomes(settings, review("ann", "x", 12)) == []
+
+
+def test_the_baseline_knows_no_more_than_the_lists_did(settings):
+    late = (review(user, "new", 5) for user in ("dan", "eve", "fay"))
+    (row,) = outcomes(settings, *late, review("ann", "new", 12))
+    assert (row["users"], row["ndcg"], row["baseline_ndcg"]) == (1, 0, 0)
