@@ -8,11 +8,13 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from tests.conftest import QUICK_SPARK
 from tests.support.live_airflow import started
 from whyrec import sample
 
 DAYS = 20
-SETTINGS = '[datasets.hotels]\ninputs = ["landing"]\nmodels = ["bias"]\n'
+SETTINGS = '[datasets.hotels]\ninputs = ["landing"]\nmodels = ["bias"]\n[spark.conf]\n'
+SETTINGS += "".join(f'"{key}" = "{value}"\n' for key, value in QUICK_SPARK.items())
 BACKFILL = {
     "dag_id": "whyrec_hotels",
     "from_date": "2024-06-01T00:00:00Z",
