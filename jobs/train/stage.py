@@ -148,7 +148,7 @@ def _evaluate(rows: TrainingData, last: Part, data: Dataset, model: Model, split
     evaluator, held_out = rows.evaluator(data, last), part(rows.examples, split)
 
     def log_metrics(prefix: str, each: Model, wanted: list[str]) -> pa.Table:
-        outputs = evaluator.outputs(each, held_out, wanted)
+        outputs = evaluator.outputs(each, held_out, wanted, whole=split == "test")
         found = evaluator.report(each, held_out, outputs, wanted)
         mlflow.log_metrics({f"{prefix}{split}_{metric}": found[metric] for metric in found})
         return outputs

@@ -90,13 +90,20 @@ class Evaluator:
         return self.measurements(rows, self.outputs(model, rows, wanted), wanted)
 
     def outputs(
-        self, model: Model, rows: pa.Table, wanted: Collection[str] | None = None
+        self,
+        model: Model,
+        rows: pa.Table,
+        wanted: Collection[str] | None = None,
+        whole: bool = False,
     ) -> pa.Table:
-        """The columns of `predict` and `held_out_ranks` that the `wanted` metrics need."""
+        """The columns of `predict` and `held_out_ranks` that the `wanted` metrics need.
+
+        `whole` adds all that `predict` gives.
+        """
         asked = set(declared(type(model)) if wanted is None else wanted)
-        columns = {}
-        if wanted is None or not asked <= {*RANKING}:
-            outputs = predict(model, rows, explain=wanted is None or not asked.isdisjoint(TEXT))
+        whole, columns = whole or wanted is None, {}
+        if whole or not asked <= {*RANKING}:
+            outputs = predict(model, rows, explain=whole or not asked.isdisjoint(TEXT))
             columns = dict(zip(outputs.column_names, outputs.columns, strict=True))
         if isinstance(model, PicksSentences) and not asked.isdisjoint(TEXT):
             columns["explanation"] = self._quotes(model, rows)

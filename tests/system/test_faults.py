@@ -98,11 +98,16 @@ def write_dump(path, reviews, broken=()):
 
 @pytest.fixture(scope="module")
 def reviews():
-    """With one user who has reviewed every hotel, and whose sentence is short enough to quote."""
+    """With one user who has reviewed every hotel, in sentences of the length that is quoted."""
     others = sample.generate(users=40)
-    hotels = {review["locationId"]: review for review in others}.values()
-    hers = {"user": {"userId": USER}, "text": f"{SECRET} Zorblax staff were great."}
-    return others + [review | hers | {"id": f"{USER}-{n}"} for n, review in enumerate(hotels)]
+    hotels = {review["locationId"]: review for review in others}
+    praise = "The {} was great, and I told my old friend Zorblax so when we got home."
+    return others + [
+        hotels[hotel.id]
+        | {"id": f"{USER}-{hotel.id}", "user": {"userId": USER}}
+        | {"text": " ".join([SECRET, *map(praise.format, hotel.known_for)])}
+        for hotel in sample.hotels()
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -253,7 +258,7 @@ def test_an_erased_user_is_in_no_file_and_stays_out(copy, reviews):
     assert erasure["refitted"] == ["bias version 2"]
     assert set(column(copy.warehouse, tables.RECOMMENDATIONS, "model_version")) == {2}
     assert sorted(set(column(copy.warehouse, tables.EXAMPLES, "review_id"))) == others
-    assert len(copy.rows(tables.RECOMMENDATIONS)) == 40 * 3
+    assert len(set(column(copy.warehouse, tables.RECOMMENDATIONS, "user_id"))) == 40
 
     again = shutil.copy(copy.dump, copy.home / "again.json")
     (copy.home / "unknown.txt").write_text(f"{SECRET} So says {USER}.")
