@@ -22,7 +22,9 @@ preset = click.option("--preset", type=click.Choice(["paper"]), help="A paper's 
 overrides = click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Any setting."
 )
-_model = click.option("--model", metavar="NAME", help="Default: the dataset's first.")
+_model = click.option(
+    "--model", metavar="NAME", help="Default: the dataset's first, or all for `run`."
+)
 _SHARED = [dataset, _model, as_of, preset, overrides, as_json]
 
 
