@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -23,13 +22,6 @@ BLOCK_CELLS = 1 << 22
 """Users x items is never held, only blocks of about this size."""
 DISAPPOINTING = 3.0
 """Stars."""
-
-
-class Block(NamedTuple):
-    """Some users' scores of the items on offer; -inf where they have reviewed the item."""
-
-    users: slice
-    scores: Tensor
 
 
 def on_offer(items: pa.Table, excluded: Collection[str]) -> pa.Table:
@@ -99,8 +91,11 @@ class Ranker:
     def _chains(self) -> Tensor:
         return torch.tensor(chains(self.items), dtype=torch.long)
 
-    def blocks(self, users: Sequence[str], history: pa.Table) -> Iterator[Block]:
-        """`history` has the users' reviews' `user_id`, `item_id`, `rating` and `reviewed_at`."""
+    def blocks(self, users: Sequence[str], history: pa.Table) -> Iterator[tuple[slice, Tensor]]:
+        """The scores of the items for one slice of `users` after another; -inf where reviewed.
+
+        `history` has their reviews' `user_id`, `item_id`, `rating` and `reviewed_at`.
+        """
         catalog = self.model.catalog
         user = catalog.users.encode(users)
         row, order = (Ids(users).encode(history["user_id"]) - 1).sort(stable=True)
@@ -115,7 +110,7 @@ class Ranker:
             context = self.context.expand(block.stop - start, -1)
             past = (row[told] - start, item[told], rating[told], day[told])
             audience = Audience(user[block], context, *past)
-            yield Block(block, self._scores(audience, row[offered] - start, place[offered]))
+            yield block, self._scores(audience, row[offered] - start, place[offered])
 
     @torch.inference_mode()
     def _scores(self, audience: Audience, row: Tensor, place: Tensor) -> Tensor:

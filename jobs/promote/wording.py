@@ -1,7 +1,5 @@
 """The gate's judgement in plain sentences, for the person who promotes models."""
 
-from itertools import groupby
-
 from whyrec.jobs.promote.gate import CHAMPION, SPREAD, Check, Judgement
 from whyrec.models.evaluation.metrics import sign
 
@@ -19,9 +17,8 @@ def verdict(judgement: Judgement, has_champion: bool) -> str:
     outcome = "passes" if judgement.passed else "fails"
     sentences = [f"It {outcome} on {judgement.rows:,} reviews that no side was fitted or tuned on."]
     failures_first = sorted(judgement.checks, key=lambda check: check.passed)
-    order = list(dict.fromkeys(check.metric for check in failures_first))
-    by_metric = sorted(judgement.checks, key=lambda check: order.index(check.metric))
-    sentences += [_sentence([*own]) for _, own in groupby(by_metric, lambda check: check.metric)]
+    for metric in dict.fromkeys(check.metric for check in failures_first):
+        sentences.append(_sentence([each for each in judgement.checks if each.metric == metric]))
     if has_champion and all(check.rival != CHAMPION for check in judgement.checks):
         sentences.append("Too few of the reviews are new to the champion to compare the two.")
     return " ".join(sentences)

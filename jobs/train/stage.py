@@ -100,10 +100,8 @@ def _fit_and_measure(
 
 
 def _record_test(rows: TrainingData, data: Dataset, model: Model, labels: dict[str, str]) -> None:
-    test, outputs = (
-        part(rows.examples, "test"),
-        _evaluate(rows, rows.before_test, data, model, "test"),
-    )
+    test = part(rows.examples, "test")
+    outputs = _evaluate(rows, rows.before_test, data, model, "test")
     _write_predictions(rows.warehouse, test, outputs, labels)
     if isinstance(model, WritesSentences) and not _has_samples(labels["run_id"]):
         _log_samples(model, data, test[:SAMPLES])
