@@ -34,6 +34,13 @@ class Table:
         )
 
 
+def conformed(rows: pa.Table, schema: pa.Schema) -> pa.Table:
+    """`rows` in today's types. Columns and fields that an earlier release lacked are null."""
+    held = rows.column_names
+    columns = [rows[f.name] if f.name in held else pa.nulls(len(rows), f.type) for f in schema]
+    return pa.table(columns, names=schema.names).cast(schema)
+
+
 SNAPSHOT = Column("snapshot", TEXT, "The cutoff and a hash of the feature settings.")
 AS_OF = Column("as_of", DATE, "The cutoff: reviews written before this day, 00:00 UTC, count.")
 REVIEW_ID = Column("review_id", TEXT, "The dump's id, or a hash of user, item and date.")
@@ -98,6 +105,18 @@ REVIEW_FORMS = Table(
     columns=REVIEWS.columns,
 )
 
+FACTS = (
+    Column(
+        "price", FLOAT, "Its price, or its level from 1 to 4.", nullable=True, between=(0, None)
+    ),
+    Column("latitude", FLOAT, "In degrees north.", nullable=True, between=(-90, 90)),
+    Column("longitude", FLOAT, "In degrees east.", nullable=True, between=(-180, 180)),
+    Column("state", TEXT, "Its state or province, as written.", nullable=True),
+    Column("brand", TEXT, "Its brand, as written.", nullable=True),
+    Column("attributes", pa.map_(TEXT, TEXT), "The publisher's attributes.", nullable=True),
+)
+"""What a dump may say of an item, beyond what models read."""
+
 ITEMS = Table(
     "items",
     "One row for each item that a dump describes.",
@@ -108,6 +127,7 @@ ITEMS = Table(
         Column("city", TEXT, "Becomes the `destination` context.", nullable=True),
         Column("categories", pa.list_(TEXT), "The publisher's categories.", nullable=True),
         Column("is_open", BOOL, "False for a closed business; null if unknown.", nullable=True),
+        *FACTS,
     ),
 )
 

@@ -29,8 +29,11 @@ class SparkJob:
         return spark.start(self.settings.spark, self.warehouse.s3)
 
     def read(self, table: Table, version: int | None = None) -> DataFrame:
+        """A version from an earlier release has nulls for the columns that it lacks."""
         options = {} if version is None else {"versionAsOf": str(version)}
-        return self.spark.read.format("delta").options(**options).load(self.warehouse.create(table))
+        rows = self.spark.read.format("delta").options(**options).load(self.warehouse.create(table))
+        lacking = [each for each in spark_schema(table) if each.name not in rows.columns]
+        return rows.withColumns({each.name: F.lit(None).cast(each.dataType) for each in lacking})
 
     def delta(self, table: Table) -> DeltaTable:
         return DeltaTable.forPath(self.spark, self.warehouse.create(table))
@@ -70,7 +73,7 @@ class Checked:
     def _save(self, writer: DataFrameWriter) -> None:
         with full_disk_explained(), self.job.warehouse.writing(self.table):
             location = self.job.warehouse.create(self.table)
-            self.job.warehouse.allow_nulls(self.table)
+            self.job.warehouse.migrate(self.table)
             writer.format("delta").save(location)
 
 

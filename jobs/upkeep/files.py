@@ -22,7 +22,7 @@ from pyarrow import fs
 
 from whyrec.errors import WhyrecError
 from whyrec.storage.warehouse import Warehouse
-from whyrec.tables import Table
+from whyrec.tables import Table, conformed
 
 ROWS_A_BATCH = 1 << 16
 _CHECKSUM = re.compile(r"(^|/)\.([^/]+)\.crc$")  # Hadoop hides one beside each local file
@@ -126,7 +126,7 @@ class TableFiles:
         schema = pa.schema(map(self.table.schema.field, columns))
         with self.storage.open_input_file(path) as source:
             for batch in pq.ParquetFile(source).iter_batches(ROWS_A_BATCH, columns=columns):
-                yield pa.table(batch).select(columns).cast(schema)
+                yield conformed(pa.table(batch), schema)
 
     def _rows(self, file: DataFile) -> Iterator[pa.Table]:
         """With the partition's columns, which the file does not hold."""

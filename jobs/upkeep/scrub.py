@@ -89,6 +89,7 @@ class Scrubber:
         }
         for table in changes:
             self.warehouse.create(table)
+            self.warehouse.migrate(table)
         for table, change in changes.items():
             yield table, TableFiles(self.warehouse, table).rewrite(change)
 

@@ -8,13 +8,13 @@ from functools import partial
 from typing import Self
 
 import pyarrow as pa
-from deltalake import DeltaTable, QueryBuilder, write_deltalake
+from deltalake import DeltaTable, Field, QueryBuilder, Schema, write_deltalake
 
 from whyrec.errors import WhyrecError
 from whyrec.settings import Settings
 from whyrec.storage.locks import lock
 from whyrec.storage.s3 import S3, require_bucket
-from whyrec.tables import REVIEWS, TABLES, Table
+from whyrec.tables import REVIEWS, TABLES, Table, conformed
 
 # Statistics would copy review texts into the log.
 PROPERTIES = {"delta.dataSkippingNumIndexedCols": "0"}
@@ -71,13 +71,22 @@ class Warehouse:
             )
         return self.location(table)
 
-    def allow_nulls(self, table: Table) -> None:
-        """Migrate a table from a release that allowed fewer. Hold `writing` for this."""
+    def migrate(self, table: Table) -> None:
+        """Give an earlier release's table today's columns and fields. Hold `writing` for this."""
         stored = self.open(table)
-        nullable = {column.name for column in table.columns if column.nullable}
-        for each in stored.schema().fields:
-            if each.name in nullable and not each.nullable:
-                stored.alter.drop_column_not_null(each.name)
+        held = {each.name: each for each in stored.schema().fields}
+        for column, wanted in zip(
+            table.columns, Schema.from_arrow(table.schema).fields, strict=True
+        ):
+            if column.name not in held:
+                stored.alter.add_columns(wanted)
+                continue
+            if wanted.type != held[column.name].type:  # delta-rs merges the two types' fields
+                stored.alter.add_columns(
+                    Field(wanted.name, wanted.type, held[column.name].nullable)
+                )
+            if column.nullable and not held[column.name].nullable:
+                stored.alter.drop_column_not_null(column.name)
 
     def require_reviews(self) -> None:
         if not self.version(REVIEWS):
@@ -109,10 +118,12 @@ class Warehouse:
         schema = pa.schema(map(table.schema.field, columns or table.schema.names))
         if not self.exists(table) or not all(among.values()):
             return schema.empty_table()
-        selected = ", ".join(f'"{name}"' for name in schema.names)
+        stored = self.open(table, version)
+        held = {each.name for each in stored.schema().fields}
+        selected = ", ".join(f'"{name}"' for name in schema.names if name in held)
         query = f"SELECT {selected} FROM {view or table.name} WHERE {_condition(among)}"
-        rows = QueryBuilder().register(table.name, self.open(table, version)).execute(query)
-        return pa.table(rows.read_all()).cast(schema)
+        rows = QueryBuilder().register(table.name, stored).execute(query)
+        return conformed(pa.table(rows.read_all()), schema)
 
     def append(self, table: Table, rows: pa.Table) -> None:
         self.create(table)
