@@ -18,6 +18,7 @@ DEVICE = r"^(auto|cpu|cuda(:[0-9]+)?)$"
 INPUT_COLUMNS = (
     *("review_id", "user_id", "item_id", "rating", "title", "text", "reviewed_at", "stayed_at"),
     *("companion", "name", "city", "state", "country", "categories", "is_open"),
+    *("price", "latitude", "longitude", "brand", "attributes"),
 )
 PAPER_PRESET = {
     "preset": "paper",

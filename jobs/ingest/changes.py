@@ -79,7 +79,7 @@ class Changes:
 
     def replace(self, table: Table, rows: DataFrame) -> None:
         checked = self.job.check(table, rows)
-        if not self.has_rows(table) or _differ(checked.rows, self.held(table)):
+        if not self.has_rows(table) or _differ(table, checked.rows, self.held(table)):
             self.writes.append(checked.replace)
 
     def commit(self) -> None:
@@ -91,14 +91,18 @@ def from_files(paths: Collection[str]) -> Column:
     return F.col("source_file").isin(list(paths)) if paths else F.lit(False)
 
 
-def content_hash(columns: Sequence[str | Column]) -> Column:
-    """xxhash64 passes over nulls, which would make a title alone equal to the same text alone."""
+def content_hash(table: Table, names: Sequence[str]) -> Column:
+    """xxhash64 refuses maps, and passes over nulls: a title alone would equal that text alone."""
+    maps = {each.name for each in table.columns if pa.types.is_map(each.type)}
+    columns = [F.map_entries(name) if name in maps else F.col(name) for name in names]
     return F.xxhash64(*(part for column in columns for part in (column, F.isnull(column))))
 
 
-def _differ(one: DataFrame, other: DataFrame) -> bool:
+def _differ(table: Table, one: DataFrame, other: DataFrame) -> bool:
+    row = content_hash(table, table.schema.names).alias("row")
+
     def signed(rows: DataFrame, sign: int) -> DataFrame:
-        return rows.select(content_hash(one.columns).alias("row"), F.lit(sign).alias("sign"))
+        return rows.select(row, F.lit(sign).alias("sign"))
 
     balances = (
         signed(one, 1).union(signed(other, -1)).groupBy("row").agg(F.sum("sign").alias("sum"))

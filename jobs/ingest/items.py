@@ -13,17 +13,17 @@ from whyrec.tables import ITEM_FORMS, ITEMS, TEXT
 
 def arrivals(parsed: DataFrame) -> DataFrame:
     """One form for each item and file. `is_record` is false for an item that only reviews name."""
-    return (
+    return _hashed(
         parsed.where(F.col("kind").isin("item", "mention"))
         .withColumn("city", F.concat("city", F.coalesce("region", F.lit(""))))
         .groupBy(*ITEM_FORMS.key)
         .agg(*_latest(F.col("position")), F.bool_or(F.col("kind") == "item").alias("is_record"))
-        .withColumn("content_hash", content_hash(ITEM))
     )
 
 
 def settle(changes: Changes, new: DataFrame) -> None:
-    new, old = materialise(new), changes.held(ITEM_FORMS)
+    # An earlier release's hashes cover fewer columns.
+    new, old = materialise(new), _hashed(changes.held(ITEM_FORMS))
     changes.count(_outcomes(new.where("is_record"), old))
     kept = old.where(~changes.is_dropped()).join(new, list(ITEM_FORMS.key), "left_anti")
     forms = materialise(kept.unionByName(new.drop("is_record")))
@@ -31,6 +31,10 @@ def settle(changes: Changes, new: DataFrame) -> None:
     items = changes.with_age(forms).groupBy("item_id").agg(*_latest(age))
     changes.replace(ITEMS, _with_destinations(items, forms))
     changes.replace(ITEM_FORMS, forms)
+
+
+def _hashed(forms: DataFrame) -> DataFrame:
+    return forms.withColumn("content_hash", content_hash(ITEMS, ITEM))
 
 
 def _latest(order: Column) -> list[Column]:

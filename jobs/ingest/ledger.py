@@ -17,11 +17,13 @@ from whyrec.jobs.ingest.formats.records import Reason
 from whyrec.jobs.ingest.parsing.inputs import Input
 from whyrec.jobs.ingest.parsing.rows import printable
 from whyrec.jobs.ingest.parsing.summary import Summary
+from whyrec.jobs.ingest.sources import catalog
 from whyrec.settings import IngestSettings
 from whyrec.storage.warehouse import Warehouse
 from whyrec.tables import FILES
 
 _NOT_OF_ROWS = {"max_rejected", "check_drift", "max_quiet_nights"}
+_WITH_FACTS = "item_facts"  # among the settings of a file that was read for them
 
 
 @dataclass(frozen=True)
@@ -76,15 +78,29 @@ class Entry:
 
 class Ledger:
     def __init__(self, warehouse: Warehouse, settings: IngestSettings) -> None:
-        self._warehouse, self._settings = warehouse, settings
+        self._warehouse, self.settings = warehouse, settings
         rows = warehouse.read(FILES).to_pylist(maps_as_pydicts="strict")
         self.entries = {row["path"]: Entry(**row) for row in rows}
         terms = settings.model_dump(exclude={"max_quiet_nights"}) | {"whyrec": version("whyrec")}
-        self._terms = json.dumps(terms, sort_keys=True)
+        self._terms = json.dumps(terms | {_WITH_FACTS: True}, sort_keys=True)
         self.now = datetime.now(UTC)
         self._histories: defaultdict[str, History] = defaultdict(History)
         for entry in self.entries.values():
             self._histories[entry.layout].add(Counter(entry.profile))
+
+    def readings(self, files: Iterable[Input]) -> list[tuple[IngestSettings, list[Input]]]:
+        """The files to read, grouped by the settings to read them with.
+
+        One that is read only for its items' facts keeps its own, which `--set` may have given.
+        """
+        due, outdated = [], defaultdict(list)
+        for file in files:
+            if self.is_due(file):
+                due.append(file)
+            elif _lacks_facts(entry := self.entries[file.path]):
+                outdated[entry.settings].append(file)
+        readings = [(_as_before(terms), group) for terms, group in outdated.items()]
+        return [*readings, (self.settings, due)] if due else readings
 
     def is_due(self, file: Input) -> bool:
         if not self._is_same(file):
@@ -133,7 +149,7 @@ class Ledger:
 
     def check_freshness(self) -> None:
         """Days count, not runs: a retry, or a run by hand, is not another quiet night."""
-        limit = self._settings.max_quiet_nights
+        limit = self.settings.max_quiet_nights
         arrivals = (e.ingested_at for e in self.entries.values() if e.status == "ingested")
         nights = (self.now.date() - max(arrivals, default=self.now).date()).days
         if limit and nights >= limit:
@@ -143,12 +159,12 @@ class Ledger:
         return file.path in self.entries and self.entries[file.path].fingerprint == file.fingerprint
 
     def _refusal(self, file: Input, layout: str, summary: Summary) -> str | None:
-        if refusal := summary.refusal(self._settings):
+        if refusal := summary.refusal(self.settings):
             return refusal
         history = self._histories[layout].forerunners(_profile(summary))
         # New settings may well change a file that was taken before: that is what they are for.
         is_new = not self.is_reinterpreted(file)
-        if self._settings.check_drift and is_new and (change := drift(_profile(summary), history)):
+        if self.settings.check_drift and is_new and (change := drift(_profile(summary), history)):
             return f"{change}. If that is right, set ingest.check_drift=false"
         return None
 
@@ -187,11 +203,22 @@ class Ledger:
 
     def _reads_differently(self, entry: Entry) -> bool:
         """Only a setting that is given counts, so tonight's run does not undo today's `--set`."""
-        given = self._settings.model_dump(mode="json", exclude_unset=True, exclude=_NOT_OF_ROWS)
+        given = self.settings.model_dump(mode="json", exclude_unset=True, exclude=_NOT_OF_ROWS)
         earlier = json.loads(entry.settings)
         if earlier["encoding"] == "utf-8" and Reason.WRONG_BYTES not in entry.profile:
             given.pop("encoding", None)  # text that is valid UTF-8 is UTF-8
         return any(value != earlier.get(name) for name, value in given.items())
+
+
+def _lacks_facts(entry: Entry) -> bool:
+    is_older = entry.status == "ingested" and _WITH_FACTS not in json.loads(entry.settings)
+    return is_older and catalog.states_facts(entry.layout)
+
+
+def _as_before(terms: str) -> IngestSettings:
+    """Without the drift check, which the file has already faced."""
+    earlier = {k: v for k, v in json.loads(terms).items() if k in IngestSettings.model_fields}
+    return IngestSettings.parse(earlier | {"check_drift": False})
 
 
 def _profile(summary: Summary) -> Counter[str]:

@@ -13,15 +13,16 @@ from whyrec.jobs.ingest.parsing.forgotten import Forgotten
 from whyrec.jobs.ingest.parsing.pieces import Tasks
 from whyrec.jobs.ingest.parsing.summary import Summary
 from whyrec.jobs.runtime.spark_job import SparkJob
+from whyrec.settings import IngestSettings
 from whyrec.tables import FORGOTTEN
 
 
 @contextmanager
 def parse(
-    job: SparkJob, files: Sequence[inputs.Input], today: date
+    job: SparkJob, files: Sequence[inputs.Input], settings: IngestSettings, today: date
 ) -> Iterator[tuple[DataFrame, dict[str, Summary]]]:
     """Every row of the files, of any kind, and each file's summary."""
-    spark, settings = job.spark, job.settings.ingest
+    spark = job.spark
     tasks = inputs.plan(files, spark.sparkContext.defaultParallelism, settings.encoding)
     hashes = job.warehouse.read(FORGOTTEN, ["user_hash"])["user_hash"].to_pylist()
     numbers = spark.range(len(tasks), numPartitions=len(tasks))

@@ -57,8 +57,7 @@ def settle(changes: Changes, new: DataFrame, has_former_ids: bool) -> DataFrame:
 
 
 def _hashed(forms: DataFrame) -> DataFrame:
-    content = [F.map_entries(name) if name == "context" else name for name in REVIEW]
-    return forms.withColumn("content_hash", content_hash(content))
+    return forms.withColumn("content_hash", content_hash(REVIEWS, REVIEW))
 
 
 def _met_before(changes: Changes, new: DataFrame, old: DataFrame) -> DataFrame:

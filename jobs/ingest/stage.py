@@ -26,9 +26,10 @@ log = logging.getLogger(__name__)
 def ingest(job: SparkJob, paths: Sequence[str]) -> list[FileReport]:
     """Ingest the new and changed files among `paths`, which are files, folders or globs."""
     files = inputs.find(paths)
+    reports: dict[str, FileReport] = {}
     with _turn(job) as ledger:
-        due = list(filter(ledger.is_due, files))
-        reports = _ingest(job, ledger, due) if due else {}
+        for settings, due in ledger.readings(files):
+            reports |= _ingest(job, Ledger(job.warehouse, settings), due)
     if not any(report.status in ("ingested", "refused") for report in reports.values()):
         ledger.check_freshness()
     return [reports.get(file.path) or ledger.entries[file.path].unchanged() for file in files]
@@ -65,7 +66,7 @@ def _remove(job: SparkJob, ledger: Ledger, paths: Sequence[str]) -> list[FileRep
 
 
 def _ingest(job: SparkJob, ledger: Ledger, files: Sequence[inputs.Input]) -> dict[str, FileReport]:
-    with parse_job.parse(job, files, ledger.now.date()) as (parsed, summaries):
+    with parse_job.parse(job, files, ledger.settings, ledger.now.date()) as (parsed, summaries):
         shown = {file.path: ledger.judge(file, summaries[file.path]) for file in files}
         entries = {f.path: ledger.judge(f, summaries[f.path].without_excerpts()) for f in files}
         taken = [file for file in files if entries[file.path].status != "refused"]

@@ -9,6 +9,7 @@ MARCH_3 = datetime(2012, 3, 3, tzinfo=UTC)
 SATURDAY = {"day_of_week": "Saturday", "month": "March"}
 PAGE = "Hotel_Review-g1-d77-Reviews-Sailor_s_Inn-Honolulu_Oahu_Hawaii.html"
 INN = {"item_id": "77", "name": "Sailor's Inn", "city": "Honolulu"}
+IN_HAWAII = INN | {"state": "HI"}
 REVIEW = {"user_id": "ann", "item_id": "77", "rating": 4, "title": "Good", "text": 'A "fine" one'}
 
 DAT_2009 = f"""<Overall Rating>4
@@ -40,6 +41,7 @@ DAT_2012 = """<Hotel Name>Sailor&#39;s Inn
 <Overall>4.0
 """
 AMAZON_2013 = """product/productId: 77
+product/price: 17.95
 review/userId: ann
 review/profileName: Ann
 of Leeds
@@ -57,7 +59,7 @@ AMAZON_TSV = (
 WORDS = {"title": "Good", "text": 'A "fine" one'}
 
 LAYOUTS = {
-    "Amazon 2013 reviews": (AMAZON_2013, SATURDAY, None),
+    "Amazon 2013 reviews": (AMAZON_2013, SATURDAY, {"item_id": "77", "price": 17.95}),
     "Amazon 2013 reviews, as a table": (
         "Id,ProductId,UserId,ProfileName,Score,Time,Summary,Text\n"
         '1,77,ann,Ann,4,1330732800,Good,"A ""fine"" one"\n',
@@ -90,7 +92,7 @@ LAYOUTS = {
         SATURDAY,
         None,
     ),
-    "TripAdvisor 2009 .dat": (DAT_2009, {"month": "March"}, INN),
+    "TripAdvisor 2009 .dat": (DAT_2009, {"month": "March"}, IN_HAWAII | {"price": 302}),
     "TripAdvisor 2012 .dat": (DAT_2012, {"month": "March"}, INN),
     "TripAdvisor hotel JSON": (
         json.dumps(
@@ -99,11 +101,11 @@ LAYOUTS = {
                     {"Ratings": {"Overall": "4.0"}, "Author": "ann", "Date": "March 3, 2012"}
                     | {"Title": "“Good”", "Content": 'A "fine" one', "ReviewID": "UR1"}
                 ],
-                "HotelInfo": {"HotelURL": PAGE, "HotelID": "77"},
+                "HotelInfo": {"HotelURL": PAGE, "HotelID": "77", "Price": "$117 - $189*"},
             }
         ),
         {"month": "March"},
-        INN,
+        IN_HAWAII | {"price": 117},
     ),
     "TripAdvisor offering reviews": (
         lines(
@@ -123,13 +125,13 @@ LAYOUTS = {
             indent=2,
         ),
         {"companion": "couples", "month": "February"},
-        INN,
+        IN_HAWAII,
     ),
     "TripAdvisor pages": (
         "url,reviewer_url,title,comment,star,trip_type,visit_date,date\n"
         f'{PAGE}?x=1,/Profile/ann,Good,A "fine" one,4,Traveled on business,1/2012,2012-03-03\n',
         {"companion": "business", "month": "January"},
-        INN,
+        IN_HAWAII,
     ),
     "reviews table": (
         'User ID,Item ID,Stars,Headline,Review,Date\nann,77,4,Good,A "fine" one,3 March 2012\n',

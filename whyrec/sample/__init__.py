@@ -88,7 +88,8 @@ def _review(random: Random, user: str, generosity: float, hotel: Hotel) -> dict[
         "tripType": trip.upper(),
         "locationId": hotel.id,
         "user": {"userId": user},
-        "placeInfo": {"id": hotel.id, "name": hotel.name, "locationString": hotel.city},
+        "placeInfo": {"id": hotel.id, "name": hotel.name, "locationString": hotel.city}
+        | _read("places.toml")[hotel.name],
     }
 
 

@@ -51,11 +51,11 @@ def _are_rated(cell: Any) -> bool:
 
 
 def _listed(cell: Any) -> list[Any]:
-    value = _decoded(cell.strip()) if isinstance(cell, str) else cell
+    value = decoded(cell.strip()) if isinstance(cell, str) else cell
     return value if isinstance(value, list) else [value] if value else []
 
 
-def _decoded(cell: str) -> Any:
+def decoded(cell: str) -> Any:
     """JSON, or Python as pandas saves a list; else the text itself."""
     with suppress(ValueError):
         return json.loads(cell, strict=False)

@@ -180,6 +180,7 @@ class Parser:
         self._summary.read += len(records)
         yield from self._items(batch, records) if layout.holds == "items" else self._reviews(batch)
         yield from self._rejects(batch.rejects())
+        self._summary.left_empty += batch.left_empty
         self._layouts[part] = batch.layout
 
     def _items(self, batch: rows.Batch, records: list[Record]) -> Iterator[pa.RecordBatch]:
@@ -199,7 +200,6 @@ class Parser:
         summary.kinds["former id"] += pc.count(reviews["former_id"]).as_py()
         profile = batch.profile(reviews)
         summary.profile.update(profile)
-        summary.left_empty += Counter({"unclear trip types": batch.unknown_trips})
         for rating, count in batch.ratings.items():
             if rating is not None:
                 summary.ratings[f"{rating:.2g}"] += count

@@ -16,6 +16,7 @@ from whyrec.jobs.ingest.formats.records import BadValueError, Broken, Reason, Re
 from whyrec.jobs.ingest.parsing import former, ids, lookalikes, places, values
 from whyrec.jobs.ingest.parsing.companions import companion
 from whyrec.jobs.ingest.parsing.dates import Dates
+from whyrec.jobs.ingest.parsing.facts import Facts
 from whyrec.jobs.ingest.sources.layout import Columns, Layout, plain
 from whyrec.jobs.ingest.sources.names import MEANINGS, USUAL
 from whyrec.tables import ITEMS, LONG, REJECTS, REVIEWS, TEXT
@@ -45,8 +46,9 @@ class Batch:
     def __init__(self, records: Sequence[Record], layout: Layout) -> None:
         self.layout = layout  # names the rating's column once that is chosen
         self.ratings = Counter[float | None]()  # as written, whatever the scale
-        self.unknown_trips = 0
+        self.left_empty = Counter[str]()
         self._records, self._columns = records, Columns(records)
+        self._profiled: set[str] = set()
         self._faults: dict[int, BadValueError] = {}
         self._authors: Sequence[str | None] = [None] * len(records)
 
@@ -89,7 +91,7 @@ class Batch:
         """Counts of reviews, filled columns and whole stars; and a general table's used columns."""
         size = len(reviews["rating"])
         stars = pc.round(reviews["rating"], round_mode="half_up").cast(LONG).value_counts()
-        used = self._columns.names - self._columns.unused if self.layout.is_general else set()
+        used = self._profiled if self.layout.is_general else set()
         return Counter(
             {"reviews": size, "items": len(reviews["item_id"].unique())}
             | {name: size - reviews[name].null_count for name in OPTIONAL_COLUMNS}
@@ -146,7 +148,7 @@ class Batch:
         return then
 
     def _described(self, item_ids: Sequence[str]) -> Cells:
-        return {
+        described: Cells = {
             "item_id": item_ids,
             "name": self._read("name", values.label),
             "city": (cities := self._read("city", values.label)),
@@ -154,6 +156,12 @@ class Batch:
             "is_open": self._read("is_open", values.truth),
             "region": self._regions(item_ids) if any(cities) else cities,
         }
+        # A feed that gains or loses a fact is still the same feed to the drift check.
+        self._profiled = self._columns.names - self._columns.unused
+        facts = Facts(self._columns, self.layout, item_ids, self._authors)
+        described |= facts.read()
+        self.left_empty += facts.left_empty
+        return described
 
     def _regions(self, item_ids: Sequence[str]) -> list[str | None]:
         """What follows the city in `item_forms`. One that varies for an item is its reviewers'."""
@@ -176,7 +184,7 @@ class Batch:
         return _from_rows(list(described), [row for row in distinct if _is_text(row)])
 
     def _companion(self, label: str) -> str | None:
-        self.unknown_trips += (found := companion(label)) is None
+        self.left_empty["unclear trip types"] += (found := companion(label)) is None
         return found
 
     def _contexts(
@@ -266,7 +274,7 @@ def printable(text: str) -> str:
 
 def _region(value: Any) -> str | None:
     """A state or a country. An unreadable one is no reason to lose a record."""
-    return values.label(value) if isinstance(value, str) else None
+    return values.optional_label(value) if isinstance(value, str) else None
 
 
 def _from_rows(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> Arrays:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -118,6 +119,13 @@ def label(value: Any) -> str | None:
     """A name or a context: clean text on one line."""
     found = text(scalar(value, Reason.BAD_TEXT))
     return found and " ".join(found.split())
+
+
+def optional_label(value: Any) -> str | None:
+    """A label that is not worth its record: None if it is a list, or has wrong bytes."""
+    with suppress(BadValueError, UnicodeEncodeError):
+        return (found := label(value)) and found.encode().decode()
+    return None
 
 
 def categories(value: Any) -> tuple[str, ...] | None:

@@ -11,6 +11,7 @@ BLOCKS = Blocks(
     closing=("review/text",),
     prose=frozenset(["review/summary", "review/text"]),
 )
+_BYLINE = re.compile(r"by\n\s*(.+)|Visit (?:the|Amazon's) (.+) (?:Store|Page)")
 
 
 def _unescaped(text: str) -> str:
@@ -20,6 +21,16 @@ def _unescaped(text: str) -> str:
 def _unless_script(title: str) -> str | None:
     """Some 2018 items have the page's script where the title should be."""
     return None if "getTime()" in title else title
+
+
+def _without_byline(brand: str) -> str:
+    match = _BYLINE.fullmatch(brand)
+    return match[1] or match[2] if match else brand
+
+
+def _if_object(details: str) -> str | None:
+    """As text, they are JSON or else the page's markup."""
+    return details if details.startswith("{") else None
 
 
 REVIEWS = (
@@ -35,6 +46,7 @@ REVIEWS = (
             "text": "review/text",
             "reviewed_at": "review/time",
             "name": "product/title",
+            "price": "product/price",
         },
         anonymous=["unknown"],
     ),
@@ -106,5 +118,7 @@ ITEMS = Layout(
         "item_id": "parent_asin|asin",
         "name": Field("title", _unless_script),
         "categories": "categories|category",
+        "brand": (Field("brand", _without_byline), Field("store", _without_byline)),
+        "attributes": Field("details", _if_object),
     },
 )

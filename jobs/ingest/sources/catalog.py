@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cache
 
 from whyrec.jobs.ingest.sources import amazon, tripadvisor, yelp
 from whyrec.jobs.ingest.sources.layout import Layout, Source, has
@@ -14,7 +15,7 @@ _ITEM_NAMES = (
     "item|product|hotel|restaurant|movie"
     "|item_name|product_name|hotel_name|restaurant_name|business_name"
 )
-_OF_ITEMS = (*ITEMS.schema.names, "state", "country")
+_OF_ITEMS = (*ITEMS.schema.names, "country")
 _COMPANION = "companion|trip_type|traveler_type|traveller_type|travel_type"
 _ANONYMOUS = ("Anonymous", "anonymous", "A TripAdvisor Member", "Amazon Customer")
 
@@ -48,6 +49,15 @@ def layouts(settings: IngestSettings) -> list[Layout]:
 
 def layout_of(names: Collection[str], known: Collection[Layout]) -> Layout | None:
     return next((layout for layout in known if layout.fits(names)), None)
+
+
+@cache
+def states_facts(listed: str) -> bool:
+    """Whether a row of `files` lists a layout of items, or one of reviews with their prices."""
+    known = {layout.name: layout for layout in layouts(IngestSettings())}
+    longest_first = "|".join(map(re.escape, sorted(known, key=len, reverse=True)))
+    found = map(known.__getitem__, re.findall(longest_first, listed))
+    return any(layout.holds == "items" or "price" in layout.fields for layout in found)
 
 
 def missing(columns: Collection[str], settings: IngestSettings) -> list[str]:

@@ -97,6 +97,14 @@ class Columns:
                     return found
         return found
 
+    def gathered(self, outer: str) -> list[Record] | None:
+        """The objects that a CSV has spread over columns such as `attributes.WiFi`."""
+        names = [name for name in self.names if name.lower().startswith(f"{outer}.")]
+        if not names:
+            return None
+        self.unused.difference_update(names)
+        return [{n.partition(".")[2]: record.get(n) for n in names} for record in self._records]
+
     def named(self, names: str) -> list[str]:
         """Those of `names` that the records have, in that order and as the file spells them."""
         found = (self._spellings.get(plain(name)) for name in names.split("|"))

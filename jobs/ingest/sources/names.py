@@ -41,6 +41,21 @@ USUAL = IN_0_2 | {column: f"{IN_0_2[column]}|{more}" for column, more in SINCE_0
 # Beside reviews, `country` is more often the reviewer's than the item's.
 USUAL |= {"state": "state|state_code|province", "country": "hotel_country|item_country"}
 
+BARE_FACTS = {
+    "price": "price|price_level|price_range|price_per_night",
+    "latitude": "latitude|lat|coordinates.latitude",
+    "longitude": "longitude|lon|lng|long|coordinates.longitude",
+    "state": USUAL["state"],
+    "brand": "brand|brand_name|manufacturer|chain",
+    "attributes": "attributes|amenities",
+}
+"""Names that do not say whose fact it is."""
+_OWNERS = ("item", "product", "hotel", "restaurant", "business", "place", "listing")
+ITEMS_OWN = {
+    fact: "|".join(f"{owner}_{name}" for name in names.split("|") for owner in _OWNERS)
+    for fact, names in BARE_FACTS.items()
+}
+
 _OF_THE_ITEM = {
     plain(name)
     for column in ("rating", "title", "text", "reviewed_at")

@@ -80,6 +80,7 @@ _DAT: dict[str, Source] = {
     "name": ("Hotel Name", Field("URL", _hotel)),
     "city": (Field("Hotel Address", _locality), Field("URL", _city)),
     "state": (Field("Hotel Address", _region), Field("URL", _state)),
+    "price": "Avg. Price",
 }
 _PAGE = "hotel_url|restaurant_url|url|hotel_link|link"
 ID_IN_LINK = Field(_PAGE, _id_in_url)
@@ -117,6 +118,7 @@ LAYOUTS = (
             "name": ("HotelInfo.Name", Field("HotelInfo.HotelURL", _hotel)),
             "city": (Field("HotelInfo.Address", _locality), Field("HotelInfo.HotelURL", _city)),
             "state": (Field("HotelInfo.Address", _region), Field("HotelInfo.HotelURL", _state)),
+            "price": "HotelInfo.Price",
         },
     ),
     _reviews(
@@ -164,6 +166,11 @@ LAYOUTS = (
             ),
             "state": ("placeInfo.addressObj.state", Field("placeInfo.locationString", us_state)),
             "country": "placeInfo.addressObj.country",
+            "price": "placeInfo.priceLevel|placeInfo.priceRange|placeInfo.price",
+            "latitude": "placeInfo.latitude",
+            "longitude": "placeInfo.longitude",
+            "brand": "placeInfo.brand",
+            "attributes": "placeInfo.amenities",
         },
     ),
 )

@@ -1,5 +1,6 @@
 """Yelp: the Open Dataset and the academic datasets before it."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 
 from whyrec.jobs.ingest.formats.records import Record
@@ -7,6 +8,7 @@ from whyrec.jobs.ingest.sources.layout import Layout
 
 _PLACE = {name: name for name in ("name", "city", "state", "categories")}
 _PLACE["is_open"] = "is_open|open"
+_PRICE_LEVEL = ("RestaurantsPriceRange2", "Price Range")
 
 REVIEWS = Layout(
     "Yelp reviews",
@@ -44,6 +46,11 @@ _CHECK_INS = Layout(
 )
 UNUSED = (_TIPS, _USERS, _PHOTOS, _CHECK_INS)
 _TYPES = {"business": BUSINESSES, "user": _USERS, "tip": _TIPS, "checkin": _CHECK_INS}
+
+
+def price_level(attributes: Iterable[tuple[str, str]]) -> float | None:
+    levels = (value for key, value in attributes if key in _PRICE_LEVEL)
+    return next((float(level) for level in levels if level in ("1", "2", "3", "4")), None)
 
 
 def declared_layout(record: Record) -> str | None:

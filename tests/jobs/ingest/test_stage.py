@@ -1,6 +1,8 @@
 """The ingest stage on Spark and Delta."""
 
+import json
 import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -10,11 +12,14 @@ import pyarrow as pa
 import pytest
 
 from tests.support.dumps import lines, yelp
+from tests.support.releases import RELEASED
 from whyrec.errors import WhyrecError
 from whyrec.jobs.ingest.changes import Changes
 from whyrec.jobs.ingest.ledger import Ledger
 from whyrec.jobs.ingest.parsing import inputs
 from whyrec.jobs.ingest.stage import ingest, remove
+from whyrec.jobs.runtime.spark_job import SparkJob
+from whyrec.settings import load
 from whyrec.tables import FILES, ITEMS, REJECTS, REVIEW_FORMS, REVIEWS
 
 
@@ -280,6 +285,38 @@ def test_cities_of_one_name_are_two_destinations(job, tmp_path):
     listed = (business(at, city=city, state=state) for at, (city, state) in enumerate(places))
     ingest(job, [write(tmp_path / "places.json", lines(*listed), 1)])
     assert rows(job, ITEMS, "city") == [("Honolulu",), ("Portland, ME",), ("Portland, OR",)]
+
+
+def test_each_fact_comes_from_the_newest_file_that_states_it(job, tmp_path):
+    listed = business(1, latitude=33.4, longitude=-112, attributes={"RestaurantsPriceRange2": "2"})
+    ingest(job, [write(tmp_path / "old.json", lines(listed, business(2)), 1)])
+    newer = business(1, latitude=200, longitude=5, attributes={"WiFi": "u'free'"})
+    assert counts(*ingest(job, [write(tmp_path / "new.json", lines(newer), 2)])) == (1, 0, 1, 0, 0)
+    assert rows(job, ITEMS, "item_id", "price", "latitude", "longitude", "attributes") == [
+        ("b1", 2, 33.4, -112, [("WiFi", "free")]),
+        ("b2", None, None, None, None),
+    ]
+
+
+def test_a_released_workspace_rereads_only_item_files_once_and_as_it_did(spark, tmp_path):
+    shutil.unpack_archive(RELEASED / "workspace-0.2.0.tar.xz", tmp_path)
+    job = SparkJob(load(home=tmp_path))
+    table = "Code,name,price\n1000,Café,$80\n".encode("cp1252")
+    paths = [write(tmp_path / "items.csv", table, 2e9), write(tmp_path / "r.json", "not read", 1)]
+    ledger = Ledger(job.warehouse, job.settings.ingest)
+    stored = next(iter(ledger.entries.values()))
+    given = json.loads(stored.settings) | {"encoding": "cp1252", "columns": {"item_id": "Code"}}
+    earlier = [{"layout": "items table", "settings": json.dumps(given)}, {"layout": "Yelp reviews"}]
+    ledger.save(
+        replace(stored, path=file.path, fingerprint=file.fingerprint, **its_own)
+        for file, its_own in zip(inputs.find(paths), earlier, strict=True)
+    )
+
+    assert [report.status for report in ingest(job, paths)] == ["ingested", "unchanged"]
+    first, second, *_ = rows(job, ITEMS, "item_id", "name", "city", "price")
+    assert first == ("1000", "Café", "Lisbon", 80)
+    assert second == ("1001", "Oslo Harbour Inn", "Oslo", None)
+    assert [report.status for report in ingest(job, paths)] == ["unchanged", "unchanged"]
 
 
 def test_every_record_of_the_real_hotels_is_accounted_for(job, real_data):
