@@ -23,6 +23,8 @@ def parse(
 ) -> Iterator[tuple[DataFrame, dict[str, Summary]]]:
     """Every row of the files, of any kind, and each file's summary."""
     spark = job.spark
+    for s3 in {file.s3 for file in files if file.s3}:  # the warehouse may be elsewhere
+        spark.sparkContext.environment.update(s3.credentials())
     tasks = inputs.plan(files, spark.sparkContext.defaultParallelism, settings.encoding)
     hashes = job.warehouse.read(FORGOTTEN, ["user_hash"])["user_hash"].to_pylist()
     numbers = spark.range(len(tasks), numPartitions=len(tasks))

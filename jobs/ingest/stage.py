@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -18,6 +17,7 @@ from whyrec.jobs.ingest.parsing import inputs, rows
 from whyrec.jobs.runtime.faults import full_disk_explained
 from whyrec.jobs.runtime.spark_job import SparkJob
 from whyrec.storage.locks import lock
+from whyrec.storage.s3 import S3
 from whyrec.tables import FORGOTTEN, ITEM_FORMS, ITEMS, REJECTS, REVIEWS
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 def ingest(job: SparkJob, paths: Sequence[str]) -> list[FileReport]:
     """Ingest the new and changed files among `paths`, which are files, folders or globs."""
-    files = inputs.find(paths)
+    files = inputs.find(paths, S3.holding(paths, job.settings))
     reports: dict[str, FileReport] = {}
     with _turn(job) as ledger:
         for settings, due in ledger.readings(files):
@@ -37,6 +37,7 @@ def ingest(job: SparkJob, paths: Sequence[str]) -> list[FileReport]:
 
 def remove(job: SparkJob, paths: Sequence[str]) -> list[FileReport]:
     """Undo files, which need not exist any more: the tables hold what the other files do."""
+    S3.holding(paths, job.settings)  # refuses keys in an address, before a message shows it
     with _turn(job) as ledger:
         return _remove(job, ledger, paths)
 
@@ -57,10 +58,10 @@ def _remove(job: SparkJob, ledger: Ledger, paths: Sequence[str]) -> list[FileRep
     changes.commit()
 
     # A file that is left in a watched folder must not come back tonight. A whole folder may.
-    single = [path for path in paths if not Path(path).is_dir()]
+    single = [path for path in paths if not inputs.is_folder(path, ledger.entries)]
     barred = {file for path in single for file in inputs.matching(path, ledger.entries)}
     entries = {path: ledger.entries[path] for path in removed if path in ledger.entries}
-    markers = [entries[path].removed() for path in barred if Path(path).exists()]
+    markers = [entries[path].removed() for path in barred if inputs.may_exist(path, job.settings)]
     ledger.save(markers, forgotten=set(removed) - {marker.path for marker in markers})
     return [_removal(path, entries.get(path), changes.outcomes) for path in removed]
 

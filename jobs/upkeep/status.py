@@ -33,7 +33,7 @@ def status(settings: Settings) -> Row:
         "dataset": settings.dataset,
         "last_run": _last_run(warehouse),
         "data": _freshness(warehouse) | {"coverage": coverage(warehouse)},
-        "refused": refused_files(warehouse),
+        "refused": refused_files(warehouse, settings),
         "quiet": quiet_feeds(warehouse, settings),
         "models": [_model(registry, warehouse, name) for name in models],
     }

@@ -33,11 +33,11 @@ class Parsed:
         return self.summary.refusal(self.settings) or ""
 
 
-def parse(path, today=TODAY, cores=1, forgotten=(), **settings):
+def parse(path, today=TODAY, cores=1, forgotten=(), s3=None, **settings):
     hashes = Forgotten(frozenset(map(user_hash, forgotten)))
     settings = IngestSettings.parse(settings)
     summary, rows, forms = Summary(), {kind: [] for kind in COLUMNS}, []
-    tasks = inputs.plan(inputs.find([str(path)]), cores, settings.encoding)
+    tasks = inputs.plan(inputs.find([str(path)], s3), cores, settings.encoding)
     for piece in sorted((piece for task in tasks for piece in task), key=lambda p: p.start):
         for batch in Parser(piece, settings, today, hashes):
             for row in batch.to_pylist(maps_as_pydicts="strict"):

@@ -7,15 +7,19 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from fnmatch import fnmatch
 from itertools import pairwise
 from pathlib import Path
 
-from whyrec.errors import WhyrecError
+from pyarrow.fs import FileInfo
+
+from whyrec.errors import TemporaryError, WhyrecError
 from whyrec.jobs.ingest.formats import json_records
 from whyrec.jobs.ingest.formats.streams import HEAD_BYTES, MAX_RECORD_CHARACTERS, is_ignored
+from whyrec.jobs.ingest.parsing import objects
 from whyrec.jobs.ingest.parsing.pieces import Piece
 from whyrec.jobs.ingest.parsing.rows import printable
+from whyrec.settings import Settings
+from whyrec.storage.s3 import S3, bucket_and_key, is_address
 
 MIN_TASK_BYTES = 8 << 20
 MAX_TASK_BYTES = 256 << 20
@@ -27,6 +31,7 @@ class Input:
     size: int
     modified_ns: int
     is_named: bool  # by its own path, rather than found in a folder or by a glob
+    s3: S3 | None = None
 
     @property
     def fingerprint(self) -> str:
@@ -37,8 +42,26 @@ class Input:
         return datetime.fromtimestamp(self.modified_ns / 1e9, UTC)
 
 
-def find(paths: Sequence[str]) -> list[Input]:
+def find(paths: Sequence[str], s3: S3 | None = None) -> list[Input]:
     """Each file once, by its real path. A glob may match nothing, as on a night without input."""
+    local = _local([path for path in paths if not is_address(path)])
+    return [*local, *_remote(list(filter(is_address, paths)), s3)] if s3 else local
+
+
+def _remote(addresses: Sequence[str], s3: S3) -> list[Input]:
+    found: dict[str, FileInfo] = {}
+    for address in addresses:
+        listed = objects.candidates(s3, address)
+        found |= {path: listed[path] for path in matching(address, listed)}
+    named = set(map(_absolute, addresses))
+    # Whole seconds: some servers give a finer time in a listing than for one object.
+    return [
+        Input(path, each.size, each.mtime_ns // 10**9 * 10**9, Path(path) in named, s3)
+        for path, each in sorted(found.items())
+    ]
+
+
+def _local(paths: Sequence[str]) -> list[Input]:
     files = sorted({file.resolve() for path in paths for file in _files(path)})
     for file in (file for file in map(str, files) if printable(file) != file):
         raise WhyrecError(f"Rename {printable(file)}: its name is not valid UTF-8.")
@@ -56,14 +79,33 @@ def matching(path: str, known: Collection[str]) -> list[str]:
     return below or [file for file in known if _matches(Path(file), named)]
 
 
+def is_folder(path: str, known: Collection[str]) -> bool:
+    """In S3, a folder is whatever has objects below it."""
+    named = _absolute(path)
+    return (
+        any(named in Path(file).parents for file in known) if is_address(path) else named.is_dir()
+    )
+
+
+def may_exist(path: str, settings: Settings) -> bool:
+    """True also where S3 cannot be asked."""
+    with suppress(WhyrecError, TemporaryError):
+        s3 = S3.holding([path], settings)
+        return objects.exists(s3, path) if s3 else Path(path).exists()
+    return True
+
+
 def _matches(file: Path, pattern: Path) -> bool:
-    if "**" in pattern.parts:
-        return fnmatch(str(file), str(pattern).replace("**/", "*"))
-    return any(place.match(str(pattern)) for place in (file, *file.parents))
+    return any(place.full_match(pattern) for place in (file, *file.parents))
 
 
 def _absolute(path: str) -> Path:
-    return Path(path).expanduser().resolve()
+    """An address becomes "s3:/bucket/key", which serves only to compare it with others."""
+    return (
+        Path("s3:", *bucket_and_key(path))
+        if is_address(path)
+        else Path(path).expanduser().resolve()
+    )
 
 
 def _files(path: str) -> Iterator[Path]:
@@ -120,8 +162,9 @@ def plan(files: Sequence[Input], cores: int, encoding: str) -> list[list[Piece]]
 
 def _pieces(file: Input, size: int, encoding: str) -> list[Piece]:
     """Only plain JSON lines can be cut: elsewhere a line end may lie inside a record."""
+    whole = Piece(file.path, 0, file.size, s3=file.s3)
     if file.size > size and "\n{".encode(encoding) == b"\n{":
-        with suppress(OSError), Path(file.path).open("rb") as stream:  # the task reports a failure
+        with suppress(OSError), whole.open() as stream:  # the task reports a failure
             head = stream.read(HEAD_BYTES).decode(encoding, "replace").removeprefix("\ufeff")
             if head.startswith("{") and json_records.is_lines(head.replace("\r", "")):
                 cuts = {0, file.size}
@@ -129,5 +172,5 @@ def _pieces(file: Input, size: int, encoding: str) -> list[Piece]:
                     stream.seek(offset)
                     if stream.readline(MAX_RECORD_CHARACTERS).endswith(b"\n"):
                         cuts.add(min(stream.tell(), file.size))
-                return [Piece(file.path, *ends, is_whole=False) for ends in pairwise(sorted(cuts))]
-    return [Piece(file.path, 0, file.size)]
+                return [Piece(file.path, *ends, False, file.s3) for ends in pairwise(sorted(cuts))]
+    return [whole]

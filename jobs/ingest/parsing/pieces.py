@@ -23,12 +23,14 @@ from whyrec.jobs.ingest.formats.workbooks import Sheet
 from whyrec.jobs.ingest.parsing import rows
 from whyrec.jobs.ingest.parsing.dates import Dates
 from whyrec.jobs.ingest.parsing.forgotten import Forgotten
+from whyrec.jobs.ingest.parsing.objects import open_object
 from whyrec.jobs.ingest.parsing.reader import Reader, Records, UnknownLayoutError, needs
 from whyrec.jobs.ingest.parsing.summary import Summary
 from whyrec.jobs.ingest.parsing.values import STARS
 from whyrec.jobs.ingest.sources import catalog, yelp
 from whyrec.jobs.ingest.sources.layout import Layout, has
 from whyrec.settings import IngestSettings
+from whyrec.storage.s3 import S3
 
 _MAX_NAMED = 12
 _DOCUMENT = re.compile(r"(readme|licen[cs]e)(\.txt)?|.*\.(pdf|md|jpe?g|png)", re.IGNORECASE)
@@ -54,6 +56,13 @@ class Piece:
     start: int
     end: int
     is_whole: bool = True
+    s3: S3 | None = None
+
+    def open(self) -> Any:
+        if self.is_whole:
+            return open_object(self.s3, self.path) if self.s3 else Path(self.path).open("rb")
+        file = pa.PythonFile(open_object(self.s3, self.path)) if self.s3 else pa.OSFile(self.path)
+        return file.get_stream(self.start, self.end - self.start)
 
 
 @dataclass(frozen=True)
@@ -95,7 +104,7 @@ class Parser:
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         name = ""
         try:
-            with self._open() as source:
+            with self._piece.open() as source:
                 for name, stream in members(source):
                     yield from self._member(name, stream)
                     name = ""
@@ -106,12 +115,6 @@ class Parser:
         if not self._summary.layouts:
             self._summary.refusals += self._unknown_sheets
         yield from self._rows("summary", {"record": pa.array([json.dumps(vars(self._summary))])})
-
-    def _open(self) -> Any:
-        piece = self._piece
-        if piece.is_whole:
-            return Path(piece.path).open("rb", buffering=0)
-        return pa.OSFile(piece.path).get_stream(piece.start, piece.end - piece.start)
 
     def _member(self, name: str, stream: io.BufferedReader) -> Iterator[pa.RecordBatch]:
         file_name = PurePath(name or self._piece.path).name

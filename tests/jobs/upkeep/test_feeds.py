@@ -30,9 +30,10 @@ def test_an_input_is_quiet_by_its_own_rhythm_or_by_the_setting(tmp_path):
 
 
 def test_a_refused_file_is_listed_until_it_is_gone(tmp_path):
-    warehouse, path = Warehouse.of(load("test", home=tmp_path)), tmp_path / "bad.csv"
+    settings = load("test", home=tmp_path)
+    warehouse, path = Warehouse.of(settings), tmp_path / "bad.csv"
     path.touch()
     put(warehouse, FILES, {"path": str(path), "status": "refused", "note": "why"})
-    assert refused_files(warehouse) == [{"path": str(path), "note": "why"}]
+    assert refused_files(warehouse, settings) == [{"path": str(path), "note": "why"}]
     path.unlink()
-    assert refused_files(warehouse) == []
+    assert refused_files(warehouse, settings) == []
