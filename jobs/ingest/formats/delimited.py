@@ -21,7 +21,7 @@ _TOTAL = re.compile(
     r"|mittelwert|durchschnitt)(?: (?:of )?(?:ratings?|scores?|stars|reviews))?[.:]?(?: \(.*\))?",
     re.IGNORECASE,
 )
-_FIGURE = re.compile(r"[\d.,% ]+(?:reviews|stars)?")
+_FIGURE = re.compile(r"-?[\d.,% ]+(?:reviews|stars)?")
 
 
 @dataclass(frozen=True)

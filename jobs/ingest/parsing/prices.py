@@ -16,6 +16,7 @@ _NUMBER = re.compile(
     r"(?P<whole>\d*|[1-9]\d{0,2}(?P<mark>[,.' ])(?:\d{2,3}(?P=mark))*\d{3})"
     r"(?:(?!(?P=mark))[.,](?P<part>\d+))?"
 )
+_EXPONENT = re.compile(r"\d(?:\.\d+)?[eE][+-]\d+")
 _THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -30,6 +31,8 @@ def price(value: Any) -> float | None:
 @lru_cache(maxsize=4096)
 def _written(text: str) -> float | None:
     text = " ".join(normalize("NFKC", text).split())
+    if _EXPONENT.fullmatch(text):
+        return float(text)
     if level := _LEVEL.fullmatch(text):
         return len(level[1])
     if not (match := _PRICE.fullmatch(text)):

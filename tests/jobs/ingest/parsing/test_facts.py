@@ -34,6 +34,7 @@ PRICES = {
     "$$": 2,
     "$$ - $$$": 2,
     "0": 0,
+    "8.95E+01": 89.5,
     3: 3,
     Decimal("1.299"): 1.299,
 }
@@ -160,6 +161,11 @@ def test_a_bad_fact_is_null_and_costs_no_record(read):
     assert found.summary.left_empty["unclear values of price"] == 1
     found = read(lines(*(each | {"user": "u", "rating": 4} for each in records)))
     assert (len(found.reviews), facts(found.mentions)) == (4, [{}] * 4)
+
+
+def test_a_total_of_longitudes_is_no_item(read):
+    found = read("sku,name,lat,lon\na,Inn,45.5,-73.5\nTotal,,45.5,-73.5\n")
+    assert [item["item_id"] for item in found.items] == ["a"]
 
 
 def reviews(header, *places):
