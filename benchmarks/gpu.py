@@ -78,11 +78,12 @@ def check_ranking(data, device):
 
 @torch.inference_mode()
 def check_tagger(device):
-    tagger, inputs = Tagger(96).eval(), (torch.randn(400, 96), torch.arange(400) // 20)
+    tagger, inputs = Tagger(96).eval(), (torch.randn(400, 96 + 128), torch.arange(400) // 20)
     inputs += (torch.arange(20) // 5,)
-    expected = tagger.encoder(*inputs)
-    assert_close(tagger.to(device).encoder(*(each.to(device) for each in inputs)), expected)
-    pairs, chances = tagger(*(each.to(device) for each in inputs), 0.01)
+    own = inputs[0][:, :96], *inputs[1:]
+    expected = tagger.encoder(*own)
+    assert_close(tagger.to(device).encoder(*(each.to(device) for each in own)), expected)
+    pairs, chances = tagger(*(each.to(device) for each in inputs), 0.001)
     assert len(pairs) == len(chances) > 0
 
 

@@ -132,16 +132,90 @@ def _means(table: Tensor, rows: Tensor, group: Tensor) -> Tensor:
     return functional.embedding_bag(rows, table, sizes.cumsum(0) - sizes, mode="mean")
 
 
+class Judge(nn.Module):
+    """Looks again at each likely pair. There are few, so it can afford to be wide.
+
+    It is where "high" comes to be good of a ceiling and bad of a price.
+    """
+
+    def __init__(self, width: int, meaning: int, hidden: int = 192) -> None:
+        super().__init__()
+        word = 2 * width + meaning
+        self.spans = nn.ModuleList(nn.Linear(word + 2 * width, hidden) for _ in (FEATURE, OPINION))
+        self.lead_in = nn.Linear(meaning + width, hidden)
+        self.verdict = nn.Sequential(
+            nn.Dropout(0.2), nn.Linear(2 * hidden, hidden), nn.ReLU(), nn.Linear(hidden, 4)
+        )
+        self.trust = nn.Parameter(torch.tensor(0.5))
+
+    def describe(self, states: Tensor, words: Tensor, sentence: Tensor, pairs: Tensor) -> Tensor:
+        """Each pair's feature, its opinion, and the words that lead up to both."""
+
+        def pooled(table: Tensor, first: Tensor, last: Tensor) -> Tensor:
+            places = first[:, None] + torch.arange(MAX_SPAN, device=first.device)
+            inside = places <= last[:, None]
+            places = places.clamp(0, len(table) - 1)
+            weights = (inside & (sentence[places] == sentence[pairs[:, :1]])).float()
+            weights = weights / weights.sum(1, keepdim=True).clamp(min=1).sqrt()
+            return functional.embedding_bag(places, table, mode="sum", per_sample_weights=weights)
+
+        parts = [
+            part
+            for first, last in (pairs[:, :2].T, pairs[:, 2:].T)
+            for part in (
+                pooled(words, first, last),
+                pooled(states, first, last),
+                states[first],
+                states[last],
+            )
+        ]
+        start = pairs.amin(1)
+        return torch.cat([*parts, pooled(words, (start - MAX_SPAN).clamp(min=0), start - 1)], 1)
+
+    def forward(self, described: Tensor, logits: Tensor) -> Tensor:
+        """`logits` are the head's."""
+        sizes = [each.in_features for each in (*self.spans, self.lead_in)]
+        feature, opinion, lead_in = functional.dropout(described, 0.25, self.training).split(
+            sizes, 1
+        )
+        feature, opinion = self.spans[FEATURE](feature), self.spans[OPINION](opinion)
+        joint = [
+            (feature + opinion + self.lead_in(lead_in)).relu(),
+            feature.tanh() * opinion.tanh(),
+        ]
+        verdict: Tensor = self.verdict(torch.cat(joint, 1))
+        return verdict + self.trust * logits.log_softmax(-1)
+
+
 class Tagger(nn.Module):
     """Word vectors in, scored triplets out."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, meaning: int = 128) -> None:
         super().__init__()
         self.encoder = Encoder(width)
         self.head = Head(width)
+        self.judge = Judge(width, meaning)
+        self.width = width
         self.to(memory_format=torch.channels_last)
 
+    def candidates(
+        self, words: Tensor, sentence: Tensor, passage: Tensor, floor: float
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The pairs that the head finds likely, as the judge sees them, and the head's logits.
+
+        A word's row is its own vector, and then its meaning.
+        """
+        states = self.encoder(words[:, : self.width], sentence, passage)
+        pairs, logits = self.head.relate(
+            states, sentence, *self.head.propose(states, sentence, floor)
+        )
+        is_likely = logits.softmax(-1)[:, UNRELATED] < 1 - floor
+        pairs, logits = pairs[is_likely], logits[is_likely]
+        return pairs, self.judge.describe(states, words, sentence, pairs), logits
+
     def forward(
-        self, vectors: Tensor, sentence: Tensor, passage: Tensor, floor: float
+        self, words: Tensor, sentence: Tensor, passage: Tensor, floor: float
     ) -> tuple[Tensor, Tensor]:
-        return self.head.forward(self.encoder(vectors, sentence, passage), sentence, floor)
+        """Candidate pairs, and for each the probabilities of polarity -1, 0 and 1."""
+        pairs, described, logits = self.candidates(words, sentence, passage, floor)
+        return pairs, self.judge(described, logits).softmax(-1)[:, :UNRELATED]

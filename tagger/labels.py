@@ -1,19 +1,19 @@
-"""Labelled texts: DMASTE, and our model-labelled sentences of restaurant and hotel reviews."""
+"""Labelled texts: DMASTE, model-labelled sentences of reviews, and model-written hard sentences."""
 
 import ast
 import hashlib
 import json
 import re
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, product
 from pathlib import Path
 from typing import NamedTuple
 
-from tagger.corpora import lines, reviews
+from tagger.corpora import DOMAINS, lines, reviews
 
 LABELS = Path(__file__).parent / "labels"
 _LABELLED_UNIT = re.compile(r"(?<=[.!?])\s+|\n+")  # Frozen: the labels' hashes depend on it.
-_POLARITIES = {"NEG": -1, "NEU": 0, "POS": 1}
+_POLARITIES = {"NEG": -1, "NEU": 0, "POS": 1, "-": -1, "0": 0, "+": 1}
 
 
 class Triplet(NamedTuple):
@@ -41,7 +41,7 @@ def fingerprint(text: str) -> str:
 
 
 def labelled(data: Path) -> list[Labelled]:
-    return [*model_labelled(data, "restaurants"), *model_labelled(data, "hotels"), *dmaste(data)]
+    return [*(each for domain in DOMAINS for each in model_labelled(data, domain)), *dmaste(data)]
 
 
 def model_labelled(data: Path, domain: str) -> list[Labelled]:
@@ -53,6 +53,30 @@ def model_labelled(data: Path, domain: str) -> list[Labelled]:
     if missing := sorted(labels.keys() - found.keys()):
         raise SystemExit(f"{data / domain} lacks {len(missing)} labelled sentences: {missing[:3]}")
     return [Labelled(domain, found[key], triplets) for key, triplets in labels.items()]
+
+
+def written() -> Iterator[Labelled]:
+    """Hard sentences, of which many differ from another in one word."""
+    for domain in DOMAINS:
+        yield from (parsed(domain, line) for line in listed(f"written-{domain}.txt"))
+
+
+def listed(name: str) -> list[str]:
+    return list(filter(None, (LABELS / name).read_text("utf-8").splitlines()))
+
+
+def parsed(domain: str, line: str) -> Labelled:
+    """A line is `sentence => feature | opinion | polarity ; ...`."""
+    text, labels = map(str.strip, line.split("=>"))
+    parts = (map(str.strip, label.split("|")) for label in labels.split(" ; ") if label)
+    return Labelled(domain, text, [located(text, f, o, _POLARITIES[p]) for f, o, p in parts])
+
+
+def located(text: str, feature: str, opinion: str, polarity: int) -> Triplet:
+    """Where a phrase occurs twice, the two that are nearest each other are meant."""
+    places = (re.finditer(rf"(?<!\w){re.escape(each)}(?!\w)", text) for each in (feature, opinion))
+    pair = min(product(*places), key=lambda pair: abs(pair[0].start() - pair[1].start()))
+    return Triplet(*pair[0].span(), *pair[1].span(), polarity)
 
 
 def dmaste(data: Path) -> Iterator[Labelled]:

@@ -1,66 +1,55 @@
-"""Generated sentences for what the labels hold too few of: wishes, conditions, negation, emoji."""
+"""Generated sentences: frames of hearsay, rivals and negation, filled with features' qualities.
+
+A line of `qualities-DOMAIN.txt` holds a feature, then its good and bad adjectives and events.
+"""
 
 import random
 from collections.abc import Iterator
 
-from tagger.labels import Labelled, Triplet
+from tagger.corpora import DOMAINS
+from tagger.labels import Labelled, listed, parsed
 
-FEATURES = {
-    "restaurants": "food,service,pizza,soup,patio,waiter,dessert,wine list,pad thai,music,steak",
-    "hotels": "room,pool,bed,breakfast,lobby,staff,shower,front desk,gym,view,room service,wifi",
-    "products": "cable,sound,case,strap,screen,battery life,tuner,build quality,stand,remote",
+THINGS = {
+    "restaurants": ("place", "restaurant", "spot", "cafe", "diner", "joint"),
+    "hotels": ("hotel", "place", "resort", "motel", "inn"),
+    "products": (
+        "one",
+        "model",
+        "brand",
+        "unit",
+        "set",
+        "phone",
+        "laptop",
+        "pair",
+        "amp",
+        "blender",
+    ),
 }
-QUALITIES = {
-    1: "great,good,nice,excellent,perfect,amazing,wonderful,fantastic,pleasant,impressive",
-    -1: "bad,terrible,awful,poor,horrible,disappointing,dreadful,mediocre",
+ALWAYS = {
+    "good": "great,good,nice,excellent,perfect,amazing,wonderful,fantastic,lovely,superb",
+    "bad": "bad,terrible,awful,poor,horrible,disappointing,dreadful,mediocre,lousy",
 }
-# {f} is a feature, {g} another, and {o} a quality. These sentences assert nothing of {f}.
-UNASSERTED = (
-    "The {f} would be {o} if they changed it.",
-    "It would be {o} if they had a {f}.",
-    "Would be {o} if the {f} came with it.",
-    "A {f} would have been {o}.",
-    "A {o} {f} would be welcome.",
-    "If the {f} were {o}, I would tell you.",
-    "If the {f} is {o} next time, I will update this.",
-    "If you want a {o} {f}, look elsewhere.",
-    "I hope the {f} is {o} next time.",
-    "Hopefully the {f} will be {o}.",
-    "I was hoping for a {o} {f}.",
-    "We expected the {f} to be {o}.",
-    "I am looking for a {o} {f}.",
-    "Is the {f} {o}?",
-    "Does anyone know whether the {f} is {o}?",
-    "I don't know if the {f} is {o}.",
-)
-WISHED = ("I wish the {f} was {o}.", "Wish they had a {o} {f}.", "If only the {f} had been {o}.")
-ASSERTED = (
-    "The {f} and {g} were {o}.",
-    "Both the {f} and the {g} are {o}!",
-    "{o} {f} 😍",
-    "the {f} was {o} 👍👍",
-    "🙂 {o} {f} and {g} ✨",
-    "The {f} is {o} :)",
-)
-NEGATED = ("The {f} was {o}.", "The {f} is {o} at all.", "Honestly the {f} and {g} were {o}.")
+SINGULAR = {"is": "is", "was": "was", "has": "has", "it": "it", "them": "it"}
+PLURAL = {"is": "are", "was": "were", "has": "have", "it": "they", "them": "them"}
+PLAIN = 0.5
+"""The share of plain statements, from which the tagger learns the qualities."""
 
 
 def generated(count: int, rng: random.Random) -> Iterator[Labelled]:
-    for _ in range(count):
-        domain = rng.choice(list(FEATURES))
-        patterns = rng.choices([UNASSERTED, WISHED, ASSERTED, NEGATED], [6, 1, 2, 1])[0]
-        polarity = 1 if patterns is WISHED else rng.choice([1, 1, -1])
-        features = rng.sample(FEATURES[domain].split(","), 2)
-        opinion = rng.choice(QUALITIES[polarity].split(","))
-        said = f"not {opinion}" if patterns is NEGATED else opinion
-        pattern = rng.choice(patterns)
-        text = pattern.format(f=features[0], g=features[1], o=said)
-        if patterns is NEGATED:
-            polarity = -polarity
-        named = features[: 1 + ("{g}" in pattern)] if patterns in (ASSERTED, NEGATED) else []
-        triplets = [Triplet(*_find(f, text), *_find(opinion, text), polarity) for f in named]
-        yield Labelled(domain, text, triplets)
+    lines = listed("frames.txt")
+    plain, others = lines[1 : lines.index("# rival")], [each for each in lines if each[0] != "#"]
+    rows = [(domain, row) for domain in DOMAINS for row in listed(f"qualities-{domain}.txt")]
+    for domain, row in rng.choices(rows, k=count):
+        is_plain = rng.random() < PLAIN
+        slots = _slots(row, 0.05 if is_plain else 0.4, rng) | {"thing": rng.choice(THINGS[domain])}
+        yield parsed(domain, rng.choice(plain if is_plain else others).format_map(slots))
 
 
-def _find(part: str, text: str) -> tuple[int, int]:
-    return text.index(part), text.index(part) + len(part)
+def _slots(row: str, share_always: float, rng: random.Random) -> dict[str, str]:
+    feature, *fields = map(str.strip, row.split("|"))
+    choices = dict(zip(("good", "bad", "succeeds", "fails"), fields, strict=True))
+    choices |= ALWAYS if rng.random() < share_always else {}
+    slots = {name: rng.choice(words.split(",")).strip() for name, words in choices.items()}
+    is_plural = feature.endswith("s") and not feature.endswith(("ss", "us"))
+    agreeing = PLURAL if is_plural else SINGULAR
+    return slots | agreeing | {"feature": feature, "any": slots[rng.choice(["good", "bad"])]}

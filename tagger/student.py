@@ -11,10 +11,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tagger.examples import Example
+from tagger.loss import FLOOR, relate
 from tagger.optimise import optimise
-from tagger.teacher import FLOOR, STATE, Teacher, read, relate
+from tagger.teacher import STATE, Teacher, read
 from whyrec.jobs.text.lexicon import ENDING, Layout, Lexicon
-from whyrec.jobs.text.tagger_file import Weights
+from whyrec.jobs.text.tagger_file import Weights, with_meanings
 from whyrec.models.tagger import Head, Spans, Tagger
 
 WIDTH = 96
@@ -149,7 +150,9 @@ class Student(nn.Module):
     @torch.no_grad()
     def weights(self, threshold: float) -> Weights:
         vectors = self.vectors(torch.arange(len(self.descriptions)))
-        return Weights(self.lexicon, vectors, self.tagger.eval(), threshold)
+        return Weights(
+            self.lexicon, with_meanings(self.lexicon, vectors), self.tagger.eval(), threshold
+        )
 
 
 def distil(student: Student, course: Sequence[Exercise], epochs: int, rng: random.Random) -> None:

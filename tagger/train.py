@@ -12,8 +12,10 @@ import torch
 
 from tagger.corpora import DOMAINS, reviews
 from tagger.examples import Example, examples, run_together, score, stated
-from tagger.labels import Labelled, labelled
+from tagger.judge import train_judge
+from tagger.labels import Labelled, labelled, written
 from tagger.patterns import generated
+from tagger.refine import refine
 from tagger.student import Lesson, Student, choose_lexicon, describe, distil, exercises
 from tagger.teacher import Teacher, fine_tune, read
 from whyrec.jobs.text.english import vote
@@ -23,6 +25,8 @@ from whyrec.jobs.text.tagger_file import SHIPPED, Weights, save
 
 TEACHER_EPOCHS = 4
 STUDENT_EPOCHS = 15
+REFINING_EPOCHS = JUDGE_EPOCHS = 6
+JUDGED_PATTERNS = 80_000
 WORDS_A_DOMAIN = 1_000_000
 THRESHOLDS = (0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5)
 
@@ -78,6 +82,15 @@ def held_out_scores(weights: Weights, held_out: Sequence[Labelled]) -> dict[str,
     return scores
 
 
+def finish(distilled: Weights, training: Sequence[Labelled], rng: random.Random) -> Weights:
+    sources, hard = list(training), list(written())
+    refined = refine(distilled, sources + 2 * hard, REFINING_EPOCHS, rng)
+    train_judge(
+        refined, sources + 4 * hard + list(generated(JUDGED_PATTERNS, rng)), JUDGE_EPOCHS, rng
+    )
+    return refined
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds dmaste, hotels, instruments, restaurants")
@@ -98,8 +111,9 @@ def main() -> None:
     student = Student(lexicon, describe(lexicon, teacher))
     course = list(exercises(2 * known + new, lexicon, teacher.head, rng))
     distil(student, course, STUDENT_EPOCHS, rng)
+    finished = finish(student.weights(0), training, rng)
 
-    candidates = map(student.weights, THRESHOLDS)
+    candidates = (finished._replace(threshold=each) for each in THRESHOLDS)
     best = max(candidates, key=lambda weights: mean(held_out_scores(weights, held_out).values()))
     save(best, arguments.output)
     print(f"threshold {best.threshold}, held-out F1 {held_out_scores(best, held_out)}")

@@ -4,10 +4,7 @@ from collections.abc import Container
 
 from torch import Tensor
 
-
-def word_set(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
+from whyrec.jobs.text.feature_names import word_set
 
 # English words that other languages have not borrowed, with complaint as well covered as praise.
 _ENGLISH = word_set(

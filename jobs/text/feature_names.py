@@ -3,7 +3,9 @@
 import re
 from functools import lru_cache
 
-from whyrec.jobs.text.english import word_set
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
 
 
 def _aliases(table: dict[str, str]) -> dict[str, str]:

@@ -17,6 +17,8 @@ from whyrec.models.devices import headroom, worker_device
 PASSAGE_WORDS = 300  # A longer text is read in parts, so that memory stays flat.
 BATCH_WORDS = 4000
 SPAN_FLOOR = 0.12
+SURE_POLARITY = 0.75
+"""To miss an opinion does less harm than to put it on the wrong side."""
 _NOT = tuple(f"{mark}{space}{t}" for mark in "'’`´" for space in ("", " ") for t in "tT")
 
 
@@ -97,7 +99,8 @@ def _tag(batch: list[_Passage], weights: Weights) -> dict[int, list[_Triplet]]:
     pairs, chances = (each.cpu() for each in weights.tagger(vectors, *there[1:], SPAN_FLOOR))
     confidence, label = chances.max(1)
     order = confidence.argsort(descending=True, stable=True)
-    is_wanted = (confidence > weights.threshold) & is_english(votes, passage)[sentence[pairs[:, 0]]]
+    is_sure = (confidence > weights.threshold) & (confidence > SURE_POLARITY * chances.sum(1))
+    is_wanted = is_sure & is_english(votes, passage)[sentence[pairs[:, 0]]]
     order = order[is_wanted[order]]
     home = sentence[pairs[order, 0]]
     opening = torch.searchsorted(sentence.cummax(0).values, home)

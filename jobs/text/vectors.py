@@ -12,7 +12,8 @@ from whyrec.jobs.text.sentences import words
 
 def phrase_vectors(phrases: Sequence[str]) -> Tensor:
     """The mean of each phrase's words, at unit length; zero for a phrase without words."""
-    lexicon, vectors, *_ = shipped()
+    lexicon, vectors, tagger, _ = shipped()
+    vectors = vectors[:, : tagger.width]
     sums = torch.zeros(len(phrases), vectors.shape[1])
     written = [words(phrase) for phrase in phrases]
     if any(written):

@@ -8,6 +8,7 @@ from tagger import labels
 from tagger.examples import examples, run_together, score, stated
 from tagger.labels import Labelled, Triplet, fingerprint
 from tagger.patterns import generated
+from whyrec.jobs.text.sentences import spelling
 from whyrec.models.tagger import FEATURE, OPINION
 
 
@@ -47,7 +48,7 @@ def test_generated_labels_cover_whole_words():
             for example in examples(source)
             for (a, b, c, d), polarity in example.pairs.items()
         ]
-        assert spans == [(f.replace(" ", ""), o.replace(" ", ""), p) for f, o, p in stated(source)]
+        assert spans == [(spelling(f), spelling(o), p) for f, o, p in stated(source)]
 
 
 def test_the_score_is_exact_but_for_case_and_spaces():

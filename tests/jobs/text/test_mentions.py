@@ -42,7 +42,7 @@ PROSE = {
     "Loved the pool, the staff 👎": {("pool", 1)},
     "Terrible pico de gallo.": {("pico de gallo", -1)},
     "Neither the room nor the pool was clean.": set(),
-    "I can't say the food was good.": set(),
+    "I can't say the food was good.": {("food", -1)},
     "The staff were anything but helpful.": {("staff", -1)},
     "The staff should be more friendly.": {("staff", -1)},
     "The staff should be more friendly and helpful.": {("staff", -1)},
