@@ -12,7 +12,7 @@ from whyrec.dags.weekly import weekly
 from whyrec.errors import WhyrecError
 from whyrec.settings import load, require_datasets, workspace
 
-WIRING = ("models", "schedule", "warehouse", "airflow")
+WIRING = ("models", "schedule", "warehouse", "airflow", "export")
 """The settings that shape a DAG. A mistake in any other fails the commands, which report it."""
 
 

@@ -39,6 +39,8 @@ def nightly(settings: Settings, on_failure: FailureHook | None) -> DAG:
             _train_and_serve(settings, features, {"model": name, "as_of": as_of})
 
         each_model.expand(name=models())
+        if settings.export.targets:
+            _export(settings, dag.get_task("model.score"))
     return dag
 
 
@@ -157,3 +159,16 @@ def _train_and_serve(settings: Settings, features: Any, options: dict[str, Any])
         **named,
     )
     chain(features, train, is_live(), promote, score)
+
+
+def _export(settings: Settings, score: Any) -> None:
+    """It is skipped along with `score`. It reads the targets itself, so Airflow stores no URL."""
+    export = stage(
+        settings,
+        "export",
+        "copies the served tables to `export.targets`. It runs even if one of the models failed.",
+        hours=6,
+        trigger_rule="all_done_min_one_success",
+    )
+    all_scored = EmptyOperator(task_id="all_scored", doc_md="Fails the run if a model failed.")
+    chain(score, [export, all_scored])

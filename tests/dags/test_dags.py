@@ -15,6 +15,9 @@ models = ["bias", "popular"]
 [datasets.pooled]
 airflow = {train_pool = "cards", train_queue = "big"}
 
+[datasets.exported]
+export.targets = ["exports"]
+
 [datasets.misspelt]
 train.epoch = 2
 
@@ -99,7 +102,10 @@ def test_training_is_mapped_and_assumes_no_pool(found, tasks):
     assert found["dags"]["whyrec_pooled"]["model.train"]["place"] == ["big", "cards"]
 
 
-def test_no_failure_is_hidden_from_the_last_tasks(tasks):
+@pytest.mark.parametrize("dag_id", ["whyrec_hotels", "whyrec_exported"])
+def test_no_failure_is_hidden_from_the_last_tasks(found, dag_id):
+    tasks = found["dags"][dag_id]
+
     def fails_the_run(name):
         followers = [key for key in tasks if name in tasks[key]["after"]]
         strict = [key for key in followers if tasks[key]["rule"] == "all_success"]
@@ -108,6 +114,14 @@ def test_no_failure_is_hidden_from_the_last_tasks(tasks):
     assert tasks["extract"]["rule"] == "all_done"
     assert all(map(fails_the_run, tasks))
     assert "model.train" in tasks["model.is_live"]["after"]
+
+
+def test_a_dataset_with_targets_is_exported_once_after_its_models(found, tasks):
+    export = found["dags"]["whyrec_exported"]["export"]
+
+    assert "export" not in tasks
+    assert (export["after"], export["rule"]) == (["model.score"], "all_done_min_one_success")
+    assert (export["is_last"], export["is_mapped"]) == (True, False)
 
 
 def test_tables_are_assets(tasks, home):

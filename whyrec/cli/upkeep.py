@@ -4,10 +4,9 @@ from dataclasses import asdict
 
 import click
 
+from whyrec.api.stages import Call, Stages
 from whyrec.cli import options
-from whyrec.cli.options import Call
 from whyrec.cli.output import plain, show
-from whyrec.cli.stages import Stages
 
 LEFTOVERS = {
     "refitted": "Champions that were trained again without the user",
@@ -15,6 +14,7 @@ LEFTOVERS = {
     "unregistered_models": "Other logged models that hold the user. Delete them, then `mlflow gc`",
     "served_copies": "Copies of those versions, which go when a new champion is scored",
     "reports": "Reports that may quote the user",
+    "exports": "Exports that may hold the user. Export to each again, or delete it",
     "dumps": "Dumps that hold the user, whom ingest now leaves out",
     "unsearched_files": "Refused, skipped and removed files, which were not searched",
 }

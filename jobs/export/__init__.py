@@ -1,0 +1,1 @@
+"""Stage 7: the served tables to a folder or a SQL database."""
