@@ -1,4 +1,4 @@
-"""A dataset in depth, as one HTML page that needs no network and runs no script."""
+"""The page that a team opens each morning: one HTML file that needs no network and no script."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from whyrec import tables
 from whyrec.errors import WhyrecError
 from whyrec.jobs.shared.coverage import coverage
-from whyrec.report import contexts, quality, results
+from whyrec.report import contexts, health, items, outcomes, quality, records, results, wording
 from whyrec.settings import Settings
 from whyrec.storage.locks import lock
 from whyrec.storage.warehouse import Warehouse
@@ -23,10 +23,30 @@ def write_report(settings: Settings) -> Path:
         return partial.replace(path)
 
 
-def render(settings: Settings) -> str:
-    warehouse = Warehouse.of(settings)
+def render(settings: Settings, now: datetime | None = None) -> str:
+    warehouse, now = Warehouse.of(settings), now or datetime.now(UTC)
     if not any(map(warehouse.exists, tables.TABLES.values())):
         raise WhyrecError(f"There is nothing in {warehouse.root} yet. Start with `whyrec run`.")
+    template, changes = _environment().get_template("page.html"), items.changes(warehouse)
+    return template.render(
+        dataset=settings.dataset,
+        made_at=now,
+        checks=health.checks(warehouse, settings, now),
+        account=records.account(warehouse),
+        rejects=records.rejects(warehouse),
+        charts=outcomes.charts(warehouse),
+        changes=changes,
+        stories=items.stories(warehouse, settings.score.rules, changes or []),
+        samples=results.samples(warehouse, settings.models),
+        contexts=contexts.features(warehouse, settings),
+        leaderboard=results.leaderboard(warehouse),
+        promotions=results.promotions(warehouse),
+        reviews=quality.reviews(warehouse),
+        coverage=coverage(warehouse),
+    )
+
+
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader(__name__, "."),
         autoescape=True,
@@ -34,22 +54,6 @@ def render(settings: Settings) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"commas": "{:,}".format, "percent": "{:.1%}".format, "clip": _clip}
-    return environment.get_template("page.html").render(
-        dataset=settings.dataset,
-        made_at=datetime.now(UTC),
-        reviews=quality.reviews(warehouse),
-        coverage=coverage(warehouse),
-        files=quality.files(warehouse),
-        rejects=quality.rejects(warehouse),
-        contexts=contexts.features(warehouse, settings),
-        leaderboard=results.leaderboard(warehouse),
-        promotions=results.promotions(warehouse),
-        samples=results.samples(warehouse, settings.models),
-    )
-
-
-def _clip(text: object, length: int = 240) -> str:
-    """A dump's text may be of any length."""
-    whole = "" if text is None else str(text)
-    return whole if len(whole) <= length else f"{whole[: length - 1]}…"
+    environment.filters |= {"commas": "{:,}".format, "percent": "{:.1%}".format}
+    environment.filters |= {"clip": wording.clip, "counted": wording.counted, "tail": wording.tail}
+    return environment

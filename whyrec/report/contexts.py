@@ -9,17 +9,25 @@ from whyrec.storage.snapshot import Snapshot, snapshot_name
 from whyrec.storage.warehouse import Warehouse
 from whyrec.tables import FEATURE_WEIGHTS
 
-MAX_CATEGORIES, MAX_CONTEXTS, MAX_FEATURES = 8, 12, 8
+MAX_CATEGORIES, MAX_CONTEXTS, MAX_FEATURES = 8, 6, 6
 
 
 def features(warehouse: Warehouse, settings: Settings) -> Row | None:
-    """The categories that tell features apart come first, each with its largest contexts."""
+    """By category, the largest contexts that differ beyond chance. The others are only counted."""
     if not (snapshot := _latest(warehouse, settings)):
         return None
+    sizes = f"""
+        SELECT category AS name, count(DISTINCT context) AS size,
+            count(DISTINCT CASE WHEN is_distinctive THEN context END) AS differing
+        FROM feature_weights WHERE snapshot = '{snapshot.name}' GROUP BY 1 ORDER BY 1"""
+    categories = select(warehouse, FEATURE_WEIGHTS, sizes)
     rows = select(warehouse, FEATURE_WEIGHTS, _query(snapshot))
-    categories = [_category(name, list(own)) for name, own in groupby(rows, itemgetter("category"))]
-    categories.sort(key=lambda category: not category["is_distinctive"])
-    return {"as_of": snapshot.as_of, "categories": categories[:MAX_CATEGORIES]}
+    differing = [each for each in categories if each["differing"]][:MAX_CATEGORIES]
+    return {
+        "as_of": snapshot.as_of,
+        "differing": [each | {"contexts": _contexts(each["name"], rows)} for each in differing],
+        "alike": [each["name"] for each in categories if not each["differing"]],
+    }
 
 
 def _latest(warehouse: Warehouse, settings: Settings) -> Snapshot | None:
@@ -38,7 +46,8 @@ def _query(snapshot: Snapshot) -> str:
             SELECT category, context, feature, support, weight, rank, is_distinctive,
                 sum(support) OVER (PARTITION BY category, context) AS context_support,
                 sum(support) OVER (PARTITION BY category, feature) AS feature_support,
-                sum(support) OVER (PARTITION BY category) AS category_support
+                sum(support) OVER (PARTITION BY category) AS category_support,
+                bool_or(is_distinctive) OVER (PARTITION BY category, context) AS differs
             FROM feature_weights WHERE snapshot = '{snapshot.name}'
         ), placed AS (
             SELECT category, context, feature, support, is_distinctive,
@@ -50,18 +59,12 @@ def _query(snapshot: Snapshot) -> str:
                 dense_rank() OVER (
                     PARTITION BY category ORDER BY context_support DESC, context
                 ) AS size_rank
-            FROM shares WHERE weight > 0
+            FROM shares WHERE differs AND (is_distinctive OR weight > 0)
         )
-        SELECT * FROM (
-            SELECT *, max(size_rank) OVER (PARTITION BY category) AS among FROM placed
-        ) WHERE place <= {MAX_FEATURES} AND size_rank <= {MAX_CONTEXTS}
+        SELECT * FROM placed WHERE place <= {MAX_FEATURES} AND size_rank <= {MAX_CONTEXTS}
         ORDER BY category, size_rank, is_distinctive DESC, support DESC, feature"""
 
 
-def _category(name: str, rows: list[Row]) -> Row:
-    return {
-        "name": name,
-        "contexts": {context: list(own) for context, own in groupby(rows, itemgetter("context"))},
-        "among": rows[0]["among"],
-        "is_distinctive": any(row["is_distinctive"] for row in rows),
-    }
+def _contexts(category: str, rows: list[Row]) -> dict[str, list[Row]]:
+    own = (row for row in rows if row["category"] == category)
+    return {context: list(features) for context, features in groupby(own, itemgetter("context"))}

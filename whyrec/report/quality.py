@@ -1,10 +1,10 @@
-"""What came in: the reviews, their files, and what was rejected."""
+"""The stored reviews: how many, how complete, and how they are spread."""
 
 from whyrec.report.queries import Row, select
 from whyrec.storage.warehouse import Warehouse
-from whyrec.tables import FILES, MENTIONS, REJECTS, REVIEWS
+from whyrec.tables import MENTIONS, REVIEWS
 
-MAX_FILES, MAX_YEARS = 12, 24
+MAX_YEARS = 24
 
 
 def reviews(warehouse: Warehouse) -> Row | None:
@@ -32,24 +32,6 @@ def reviews(warehouse: Warehouse) -> Row | None:
         "stars": {star: by_stars.get(star, 0) for star in range(5, 0, -1)},
         "years": {year: by_year.get(year, 0) for year in span},
     }
-
-
-def files(warehouse: Warehouse) -> list[Row]:
-    """The most troubled first."""
-    sql = f"""
-        SELECT path, status, layout, note, "read", rejected, count(*) OVER () AS among
-        FROM files
-        ORDER BY status = 'refused' DESC, rejected DESC, ingested_at DESC, path
-        LIMIT {MAX_FILES}"""
-    return select(warehouse, FILES, sql)
-
-
-def rejects(warehouse: Warehouse) -> list[Row]:
-    sql = """
-        SELECT reason, count(*) AS size, count(DISTINCT source_file) AS files,
-            min(nullif(detail, '')) AS detail
-        FROM rejects GROUP BY reason ORDER BY size DESC, reason"""
-    return select(warehouse, REJECTS, sql)
 
 
 def _sizes(rows: list[Row]) -> dict[int, int]:

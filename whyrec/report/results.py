@@ -20,7 +20,7 @@ METRICS = {
     "rouge_l": "ROUGE-L",
     "bleu": "BLEU",
 }
-MAX_PROMOTIONS, MAX_MODELS, ITEMS = 15, 4, 3
+MAX_PROMOTIONS, MAX_MODELS, ITEMS, QUOTES = 8, 4, 3, 3
 
 
 def leaderboard(warehouse: Warehouse) -> Row | None:
@@ -71,8 +71,19 @@ def _lists(warehouse: Warehouse, model: str, users: Sequence[str]) -> list[list[
     rows = warehouse.read(RECOMMENDATIONS, model=[model], user_id=users).to_pylist()
     rows.sort(key=lambda row: (users.index(row["user_id"]), row["rank"]))
     for row in rows:
-        row["evidence"] = [next(own) for _, own in groupby(row["evidence"], itemgetter("feature"))]
+        claims = groupby(row["evidence"], itemgetter("feature"))
+        row["evidence"] = [next(own) for _, own in claims][:QUOTES]
+    _date(warehouse, [quote for row in rows for quote in row["evidence"]])
     return [list(own)[:ITEMS] for _, own in groupby(rows, itemgetter("user_id"))]
+
+
+def _date(warehouse: Warehouse, quotes: list[Row]) -> None:
+    """Lists from before 0.3.0 hold quotes without their dates."""
+    ids = [quote["review_id"] for quote in quotes if not quote["reviewed_on"]]
+    rows = warehouse.read(REVIEWS, ["review_id", "reviewed_at"], review_id=ids).drop_null()
+    days = {row["review_id"]: row["reviewed_at"].date() for row in rows.to_pylist()}
+    for quote in quotes:
+        quote["reviewed_on"] = quote["reviewed_on"] or days.get(quote["review_id"])
 
 
 def _on_one_axis(rows: list[Row]) -> list[Row]:
