@@ -1,6 +1,6 @@
 """Any model's lists. Metrics and serving both rank through this, so they judge the same ones."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from whyrec.models.base import Model, Ranks, Rates
-from whyrec.models.data.chains import chains
+from whyrec.models.data.chains import CAPPED_DEPTH, chains
 from whyrec.models.data.dataset import UNKNOWN, Audience, Ids, Queries, days, stars
 from whyrec.models.devices import headroom
 from whyrec.models.nn.top_k import places_within, top, top_of_groups
@@ -38,20 +38,28 @@ class Ranker:
         items: pa.Table,
         context: Mapping[str, str] | None = None,
         shortlist: int = SHORTLIST,
+        within_caps: Callable[[Tensor], Tensor] | None = None,
     ) -> None:
         self.model, self.items, self.shortlist = model, items, shortlist
+        self.within_caps = within_caps
+        """From one list's places, the best first, to whether each may stay."""
         self.places = Ids(items["item_id"].to_pylist())
         self.queries = _queries(model, items, context or {})
         """A new user's query of each item."""
         self.context = model.catalog.context(context or {})
 
     def lists(
-        self, users: Sequence[str], history: pa.Table, k: int
+        self, users: Sequence[str], history: pa.Table, k: int, passing: np.ndarray | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """The user, the place on offer and the score of each recommendation, in order."""
+        """The user, the place on offer and the score of each recommendation, in order.
+
+        A filter, as whether each item is `passing`, leaves the scores as they are.
+        """
         nothing = torch.empty(0, dtype=torch.long)
         found = [(nothing, nothing, torch.empty(0))]
         for block, scores in self.blocks(users, history) if len(self.items) else ():
+            if passing is not None:
+                scores = scores.where(torch.from_numpy(passing), -torch.inf)
             row, place = self.cut(users[block], scores, k)
             found.append((block.start + row, place, scores[row, place]))
         owner, place, score = map(torch.cat, zip(*found, strict=True))
@@ -64,10 +72,14 @@ class Ranker:
         depth = depth or k + k // 2
         row, place = best(scores, depth)
         has_more = row.bincount(minlength=len(scores)) == depth
+        has_more &= not (self.within_caps and depth >= CAPPED_DEPTH * k)
         pleasing = self._would_please(self.model.catalog.users.encode(users), row, place)
         row, place = row[pleasing], place[pleasing]
         _, firsts = np.unique(row * len(self.items) + self._chains[place], return_index=True)
         kept = torch.from_numpy(np.sort(firsts))
+        if self.within_caps and len(kept):
+            lists = place[kept].split(row[kept].unique_consecutive(return_counts=True)[1].tolist())
+            kept = kept[torch.cat([self.within_caps(each) for each in lists])]
         kept = kept[places_within(row[kept]) < k]
         row, place = row[kept], place[kept]
 

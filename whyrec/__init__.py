@@ -3,6 +3,12 @@
 import os
 import sys
 import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from whyrec.api.dataset import Dataset
 
 # Libraries read these when they are first imported.
 os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
@@ -17,3 +23,21 @@ os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
 # It also takes a program without a file, as under `python -c`, for its own doctests, and exits.
 vars(sys.modules["__main__"]).setdefault("__file__", None)
+
+
+def open(
+    dataset: str | None = None,
+    *,
+    home: str | os.PathLike[str] | None = None,
+    model: str | None = None,
+    overrides: Sequence[str] = (),
+) -> "Dataset":
+    """A dataset of the workspace at `home`, which by default is found as the command finds it.
+
+    `overrides` are settings as `--set` takes them, such as `["score.k=5"]`.
+    """
+    from whyrec.api.dataset import Dataset
+    from whyrec.settings import load
+
+    folder = Path(home).expanduser().resolve() if home else None
+    return Dataset(load(dataset, home=folder, overrides=overrides), model)

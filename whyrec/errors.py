@@ -1,6 +1,6 @@
 """The exceptions that users see as a message rather than a stack trace."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 EXIT_CODE = 2
@@ -18,7 +18,17 @@ class TemporaryError(Exception):
 def unknown(kind: str, name: str, known: Iterable[str]) -> WhyrecError:
     """The error for a name that is not among `known`, with the nearest ones that are."""
     names = sorted(known)
-    if nearest := get_close_matches(name, names):
+    folded = {each.casefold(): each for each in names}
+    if nearest := [folded[each] for each in get_close_matches(name.casefold(), folded)]:
         return WhyrecError(f"Unknown {kind} {name!r}. Did you mean {' or '.join(nearest)}?")
     listed = ", ".join(names[:12]) + (", …" if len(names) > 12 else "")
     return WhyrecError(f"Unknown {kind} {name!r}. Known: {listed or 'none'}.")
+
+
+def spelling(kind: str, name: str, known: Collection[str]) -> str:
+    """The one of `known` that `name` means, whatever its case."""
+    if name in known:
+        return name
+    if alike := [each for each in known if each.casefold() == name.strip().casefold()]:
+        return alike[0]
+    raise unknown(kind, name, known)

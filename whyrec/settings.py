@@ -6,10 +6,10 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import available_timezones
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from whyrec.errors import WhyrecError, unknown
 
@@ -25,6 +25,10 @@ PAPER_PRESET = {
     "features": {"split": "hash", "weighting": "paper", "cover_train": True},
     "compare": {"splits": 5},
 }
+
+Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Latitude = Annotated[float, Field(ge=-90, le=90)]
+Longitude = Annotated[float, Field(ge=-180, le=180)]
 
 
 class Section(BaseModel):
@@ -138,6 +142,8 @@ class FeatureSettings(Section):
     """A feature that fewer of a context's reviews praise has weight 0 there."""
     shrinkage: float = Field(20.0, ge=0)
     """The number of praising reviews at which a weight counts half."""
+    groups: tuple[tuple[str, ...], ...] = ()
+    """Features that reasons count as one, or keep apart, as `[["wifi", "internet"], ["bar"]]`."""
     vocabulary: VocabularySettings = VocabularySettings()
 
 
@@ -161,11 +167,48 @@ class TrainSettings(Section):
         return self.model_dump(exclude={"features_per_context"})
 
 
-class ScoreSettings(Section):
-    k: int = Field(10, ge=1, le=1000)
-    """Recommendations stored for each user."""
+class Filters(Section):
+    category: Names = ()
+    """Only items in any of these categories."""
+    min_rating: float | None = Field(None, ge=1, le=5)
+    """Only items whose reviews give this many stars on average."""
+    max_price: float | None = Field(None, ge=0)
+    """Only items whose price, or price level, is known to be at most this."""
+    has: Names = ()
+    """Only items with all these attributes, each as `NAME` or `NAME=VALUE`."""
+    near: tuple[Latitude, Longitude] | None = None
+    """With `within`, only items near this latitude and longitude."""
+    within: float | None = Field(None, gt=0)
+    """How near, in kilometres."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.near is None) != (self.within is None):
+            raise WhyrecError("Give `near` and `within` together.")
+        return self
+
+
+NO_FILTERS = Filters()
+
+
+class Rules(Filters):
+    """What every answer keeps to."""
+
     exclude: tuple[str, ...] = ()
     """Ids of items that are never recommended."""
+    max_per_brand: int | None = Field(None, ge=1)
+    """The most items of one brand in a list."""
+    max_per_category: int | None = Field(None, ge=1)
+    """The most items of one category in a list. A category that most items have is not capped."""
+
+
+class ScoreSettings(Rules):
+    k: int = Field(10, ge=1, le=1000)
+    """Recommendations stored for each user, and similar items for each item."""
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(**self.model_dump(exclude={"k"}))
 
 
 class PromoteSettings(Section):
@@ -182,6 +225,27 @@ class CompareSettings(Section):
     """Start no further trial of a model on a split once its trials have taken this long."""
     within_destination: bool = False
     """Rank only the items of a held-out review's destination."""
+
+
+ExportFormat = Literal["parquet", "jsonl", "csv"]
+
+
+class ExportSettings(Section):
+    targets: tuple[str, ...] = Field((), repr=False)
+    """Folders and database URLs that each night ends by writing. `{dataset}` is its name."""
+    format: ExportFormat = "parquet"
+    """The format of a folder's files."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_without_quoting(cls, values: Any) -> Any:
+        """The usual message repeats the value, and this one may hold a password."""
+        if isinstance(values, cls):
+            return values
+        targets = values.get("targets", ()) if isinstance(values, Mapping) else None
+        if not isinstance(targets, list | tuple) or not all(isinstance(t, str) for t in targets):
+            raise WhyrecError('Setting export.targets: give a list, as in ["exports"].')
+        return values
 
 
 class TidySettings(Section):
@@ -210,7 +274,7 @@ class Settings(Section):
     home: Path
     dataset: str
     inputs: tuple[str, ...] = ()
-    """Files, folders or globs of dumps, relative to the workspace."""
+    """Files, folders or globs of dumps, relative to the workspace, or `s3://` addresses."""
     models: tuple[str, ...] = Field(("grounded",), min_length=1)
     """The models that the DAG trains; the first is the default of `--model`."""
     schedule: str = "0 0 * * *"
@@ -228,6 +292,7 @@ class Settings(Section):
     train: TrainSettings = TrainSettings()
     promote: PromoteSettings = PromoteSettings()
     score: ScoreSettings = ScoreSettings()
+    export: ExportSettings = ExportSettings()
     compare: CompareSettings = CompareSettings()
     tidy: TidySettings = TidySettings()
     airflow: AirflowSettings = AirflowSettings()

@@ -52,7 +52,10 @@ FEATURE = Column("feature", TEXT, "What is talked about, normalised.")
 MODEL = Column("model", TEXT, "The model's name, as in `--model`.")
 SOURCE_FILE = Column("source_file", TEXT, "The dump that it came from.")
 CONTENT_HASH = Column("content_hash", LONG, "Differs between two versions of one record.")
-QUOTE = pa.struct({"review_id": TEXT, "feature": TEXT, "polarity": INT, "sentence": TEXT})
+QUOTE = pa.struct(
+    {"review_id": TEXT, "feature": TEXT, "polarity": INT, "sentence": TEXT, "reviewed_on": DATE}
+)
+TEXTS, QUOTES = pa.list_(TEXT), pa.list_(QUOTE)
 
 FILES = Table(
     "files",
@@ -125,7 +128,7 @@ ITEMS = Table(
         ITEM_ID,
         Column("name", TEXT, "What people call it.", nullable=True),
         Column("city", TEXT, "Becomes the `destination` context.", nullable=True),
-        Column("categories", pa.list_(TEXT), "The publisher's categories.", nullable=True),
+        Column("categories", TEXTS, "The publisher's categories.", nullable=True),
         Column("is_open", BOOL, "False for a closed business; null if unknown.", nullable=True),
         *FACTS,
     ),
@@ -170,7 +173,7 @@ DOCUMENTS = Table(
         REVIEW_ID,
         Column("text_hash", LONG, "A hash of the title and text that were read."),
         Column("extractor", TEXT, "A fingerprint of the tagger and code that read them."),
-        Column("tokens", pa.list_(TEXT), "The text's words and punctuation, in lower case."),
+        Column("tokens", TEXTS, "The text's words and punctuation, in lower case."),
         Column("first_sentence", INT, "The first sentence's length in tokens.", between=(0, None)),
     ),
 )
@@ -197,9 +200,9 @@ _OBSERVED = (
     RATING,
     REVIEWED_AT,
     Column("context", pa.map_(TEXT, TEXT), "The review's contexts and its item's destination."),
-    Column("features", pa.list_(TEXT), "The distinct features that it mentions, but no names."),
-    Column("praised", pa.list_(TEXT), "The feature of each of its positive mentions."),
-    Column("faulted", pa.list_(TEXT), "The feature of each of its negative mentions."),
+    Column("features", TEXTS, "The distinct features that it mentions, but no names."),
+    Column("praised", TEXTS, "The feature of each of its positive mentions."),
+    Column("faulted", TEXTS, "The feature of each of its negative mentions."),
     Column("opening", pa.list_(INT), "The ids of its first 30 tokens."),
     Column("concepts", pa.list_(INT), "The ids of its first 30 distinct concepts."),
 )
@@ -288,21 +291,44 @@ PREDICTIONS = Table(
             nullable=True,
             between=(1, None),
         ),
-        Column("features", pa.list_(TEXT), "The model's top five features.", nullable=True),
+        Column("features", TEXTS, "The model's top five features.", nullable=True),
         Column("explanation", TEXT, "The model's own words, unchecked.", nullable=True),
     ),
 )
 
-CLAIM = pa.struct({"feature": TEXT, "polarity": INT, "agreeing": LONG, "mentioning": LONG})
+CLAIM = pa.struct(
+    {"feature": TEXT, "polarity": INT, "agreeing": LONG, "mentioning": LONG}
+    | {"label": TEXT, "opinions": TEXTS, "counted": TEXTS}
+    | {"lift": FLOAT, "salience": FLOAT, "latest": DATE}
+)
+TERM = pa.struct({"term": TEXT, "praising": INT, "faulting": INT})
+AUDIENCE = pa.struct({"category": TEXT, "context": TEXT, "reviews": LONG, "mean_rating": FLOAT})
+CHANGE = (
+    FEATURE,
+    Column("polarity", INT, "Whether it is complaints or praise that changed.", values=(-1, 1)),
+    Column("since", DATE, "The first day of the recent reviews."),
+    Column("earlier_share", FLOAT, "The share of earlier reviews that said so.", between=(0, 1)),
+    Column("recent_share", FLOAT, "The share of recent reviews that do.", between=(0, 1)),
+    Column("earlier_reviews", LONG, "Its reviews with opinions before then.", between=(1, None)),
+    Column("recent_reviews", LONG, "Those since.", between=(1, None)),
+    Column("p_value", FLOAT, "Fisher's, corrected for the item's other tests.", between=(0, 1)),
+    Column("explanation", TEXT, "The change in words."),
+)
+_CHANGES = pa.list_(pa.struct({column.name: column.type for column in CHANGE}))
 PROFILE = (
     ITEM_ID,
     Column("name", TEXT, "Null where no dump names the item.", nullable=True),
-    Column("categories", pa.list_(TEXT), "The publisher's categories.", nullable=True),
+    Column("categories", TEXTS, "The publisher's categories.", nullable=True),
     Column("destination", TEXT, "Where it is.", nullable=True),
     Column("is_open", BOOL, "False for a business that is known to be closed."),
     Column("reviews", LONG, "Its reviews before the cutoff.", between=(0, None)),
     Column("mean_rating", FLOAT, "Their mean stars, if it has any.", nullable=True, between=(1, 5)),
     Column("claims", pa.list_(CLAIM), "The features that they agree on, most agreed first."),
+    *FACTS,
+    Column("audiences", pa.list_(AUDIENCE), "Its reviews and stars by context.", nullable=True),
+    Column("changes", _CHANGES, "Its rows of `item_changes`.", nullable=True),
+    Column("terms", pa.list_(TERM), "Internal: the index for `search`.", nullable=True),
+    Column("vector", pa.list_(pa.int8()), "Internal: the index for `similar`.", nullable=True),
 )
 
 SNAPSHOT_PROFILES = Table(
@@ -317,7 +343,35 @@ ITEM_PROFILES = Table(
     "item_profiles",
     "One row for each reviewed or newly listed item: all that a served explanation may say of it.",
     key=("item_id",),
-    columns=(AS_OF, *PROFILE, Column("evidence", pa.list_(QUOTE), "Sentences for the claims.")),
+    columns=(
+        AS_OF,
+        *PROFILE,
+        Column("evidence", QUOTES, "Sentences for the claims."),
+        Column("term_evidence", QUOTES, "Internal: sentences for the terms.", nullable=True),
+    ),
+)
+
+SIMILAR_ITEMS = Table(
+    "similar_items",
+    "One row for each item that is like another.",
+    key=("item_id", "rank"),
+    columns=(
+        ITEM_ID,
+        Column("rank", INT, "From 1, the most alike first.", between=(1, None)),
+        Column("similar_item_id", TEXT, "The item that is like it."),
+        Column("similar_item_name", TEXT, "Null where no dump names it.", nullable=True),
+        Column("score", FLOAT, "How alike they are, up to 1."),
+        Column("explanation", TEXT, "In what way they are alike."),
+        Column("evidence", QUOTES, "The similar item's sentences for what both are praised for."),
+        AS_OF,
+    ),
+)
+
+ITEM_CHANGES = Table(
+    "item_changes",
+    "One row for each feature whose recent reviews differ from an item's earlier ones.",
+    key=("item_id", "feature"),
+    columns=(ITEM_ID, *CHANGE, AS_OF),
 )
 
 RECOMMENDATIONS = Table(
@@ -334,10 +388,13 @@ RECOMMENDATIONS = Table(
         Column("score", FLOAT, "What the list is sorted by, on the model's own scale."),
         Column("predicted", FLOAT, "The predicted stars.", nullable=True, between=(1, 5)),
         Column("explanation", TEXT, "Why, in words that the evidence supports."),
-        Column("evidence", pa.list_(QUOTE), "The sentences behind the explanation's claims."),
+        Column("evidence", QUOTES, "The sentences behind the explanation's claims."),
         Column("is_generated", BOOL, "Whether it opens with a sentence that the model wrote."),
         Column("model_version", INT, "The registered version that scored it."),
         AS_OF,
+        Column(
+            "linked_item_id", TEXT, "The user's item that the explanation names.", nullable=True
+        ),
     ),
 )
 

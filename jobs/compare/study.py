@@ -56,7 +56,7 @@ class Study:
         self.label = f"{name}, {label}"
         fixed, budget = settings.model.get(name, {}), settings.compare
         self.space = {key: values for key, values in self.config.SPACE.items() if key not in fixed}
-        lists = budget.within_destination, settings.score.exclude
+        lists = budget.within_destination, settings.score.rules
         setup = (self.config, self.space, settings.train, lists)
         self.key = digest(name, snapshot.content, setup, fingerprints.comparing(self.kind))
         """Names the sequence of trials, of which any budget takes a start."""

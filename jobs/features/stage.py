@@ -13,6 +13,8 @@ from whyrec.jobs.features.examples import review_features, split, with_features
 from whyrec.jobs.features.pmi import feature_weights
 from whyrec.jobs.features.token_ids import numbered, token_ids
 from whyrec.jobs.features.vocabulary import vocabulary
+from whyrec.jobs.profiles.build import item_profiles
+from whyrec.jobs.profiles.proper_names import name_features
 from whyrec.jobs.runtime.faults import full_disk_explained
 from whyrec.jobs.runtime.spark_job import Checked, SparkJob, materialise
 from whyrec.jobs.shared import fingerprints
@@ -23,8 +25,6 @@ from whyrec.jobs.shared.inputs import (
     read_inputs,
     unreviewed_items,
 )
-from whyrec.jobs.shared.profiles import item_profiles
-from whyrec.jobs.shared.proper_names import name_features
 from whyrec.models.data.splits import start_of_future
 from whyrec.settings import Settings
 from whyrec.storage.locks import lock
@@ -67,9 +67,10 @@ def _make(job: SparkJob, snapshot: Snapshot, arrived_by: datetime | None) -> Non
     unreviewed = unreviewed_items(job, current)
     content = digest(_content(current, items, unreviewed), job.settings.features, snapshot.code)
     labels = {"snapshot": F.lit(snapshot.name), "as_of": F.lit(snapshot.as_of)}
-    profiles = item_profiles(current, items, mentions, unreviewed).withColumns(labels)
+    groups = job.settings.features.groups
+    profiles = item_profiles(current, items, documents, mentions, unreviewed, groups, quoted=False)
     built = _build(job, labels, current, items, documents, mentions)
-    built.append(job.check(tables.SNAPSHOT_PROFILES, profiles))
+    built.append(job.check(tables.SNAPSHOT_PROFILES, profiles.withColumns(labels)))
     with replace(snapshot, content=content).writing(job.warehouse):
         for checked in built:
             checked.replace(snapshot=snapshot.name)

@@ -1,18 +1,21 @@
-"""Refreshes `item_profiles`, which all models' explanations share."""
+"""Refreshes the tables about items, which all models share."""
 
+from collections.abc import Iterable, Iterator
 from datetime import date
 
+import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from whyrec import tables
-from whyrec.jobs.runtime.spark_job import SparkJob, materialise
+from whyrec.jobs.profiles.build import item_profiles
+from whyrec.jobs.runtime.spark_job import Checked, SparkJob, materialise, spark_schema
+from whyrec.jobs.serving.served import Shelf
 from whyrec.jobs.shared import fingerprints
 from whyrec.jobs.shared.inputs import current_reviews, read_inputs, unreviewed_items
-from whyrec.jobs.shared.profiles import item_profiles, with_evidence
-from whyrec.storage.snapshot import Snapshot, snapshot_name
 from whyrec.storage.state import State
-from whyrec.tables import SNAPSHOT_PROFILES
+
+ITEMS_A_CALL = 2000
 
 
 class ScoringInputs:
@@ -20,25 +23,42 @@ class ScoringInputs:
 
     def __init__(self, job: SparkJob, as_of: date, versions: dict[str, int]) -> None:
         self.job, self.as_of, self.versions = job, as_of, versions
-        reviews, self.items, _, self.mentions = read_inputs(job, versions)
+        reviews, self.items, self.documents, self.mentions = read_inputs(job, versions)
         self.reviews = materialise(current_reviews(reviews, self.items, as_of))
 
     def refresh_profiles(self) -> None:
-        state, code = State(self.job.warehouse), fingerprints.profiling()
-        basis = {"as_of": str(self.as_of), "versions": self.versions, "code": code}
+        settings, state = self.job.settings, State(self.job.warehouse)
+        basis = {"as_of": str(self.as_of), "versions": self.versions}
+        basis |= {"code": fingerprints.profiling(), "groups": repr(settings.features.groups)}
         if not state.is_made_from(tables.ITEM_PROFILES, basis):
-            quoted = with_evidence(self._profiles(), self.reviews, self.mentions)
-            dated = quoted.withColumn("as_of", F.lit(self.as_of))
-            checked = self.job.check(tables.ITEM_PROFILES, dated)
+            profiles = self._profiles()
+            changes = profiles.rows.select("item_id", "as_of", F.inline("changes"))
+            checked = [self.job.check(tables.ITEM_CHANGES, changes, held=True), profiles]
             with state.making(tables.ITEM_PROFILES, basis):
-                checked.replace()
+                for each in checked:
+                    each.replace()
+        basis = basis | settings.score.model_dump(mode="json")
+        if not state.is_made_from(tables.SIMILAR_ITEMS, basis):
+            similar = self.job.check(tables.SIMILAR_ITEMS, self._similar_items())
+            with state.making(tables.SIMILAR_ITEMS, basis):
+                similar.replace()
 
-    def _profiles(self) -> DataFrame:
-        """From the cutoff's snapshot, if that has counted them from the same inputs."""
-        warehouse, name = self.job.warehouse, snapshot_name(self.job.settings, self.as_of)
-        with warehouse.locks("snapshots"):
-            held, version = Snapshot.find(warehouse, name), warehouse.version(SNAPSHOT_PROFILES)
-        if held and held.code == fingerprints.features() and held.versions == self.versions:
-            return self.job.read(SNAPSHOT_PROFILES, version).where(F.col("snapshot") == name)
+    def _profiles(self) -> Checked:
+        inputs = self.reviews, self.items, self.documents, self.mentions
         unreviewed = unreviewed_items(self.job, self.reviews)
-        return materialise(item_profiles(self.reviews, self.items, self.mentions, unreviewed))
+        profiles = item_profiles(*inputs, unreviewed, self.job.settings.features.groups)
+        return self.job.check(tables.ITEM_PROFILES, profiles.withColumn("as_of", F.lit(self.as_of)))
+
+    def _similar_items(self) -> DataFrame:
+        spark, score = self.job.spark, self.job.settings.score
+        shelf, k = Shelf.latest(self.job.warehouse, score.rules), score.k
+        shared = spark.sparkContext.broadcast(shelf)
+
+        def similar(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            for batch in batches:
+                for start in range(0, len(batch), ITEMS_A_CALL):
+                    places = batch["id"][start : start + ITEMS_A_CALL].to_pylist()
+                    yield from shared.value.similar_items(places, k).to_batches()
+
+        places = spark.range(len(shelf.catalogue.items))
+        return places.mapInArrow(similar, spark_schema(tables.SIMILAR_ITEMS))

@@ -5,7 +5,7 @@ from datetime import date
 from typing import Any
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from whyrec import tables
@@ -14,14 +14,10 @@ from whyrec.errors import WhyrecError
 from whyrec.jobs.runtime.spark_job import SparkJob, spark_schema
 from whyrec.jobs.score.outcomes import newest_review, record_outcome
 from whyrec.jobs.score.profiles import ScoringInputs
+from whyrec.jobs.serving.lists import Served
 from whyrec.jobs.serving.local_copy import local_copy
-from whyrec.jobs.serving.requests import HISTORY
-from whyrec.jobs.serving.served import (
-    Served,
-    object_to_cutoff,
-    serve,
-    served_cutoff,
-)
+from whyrec.jobs.serving.requests import OPINED
+from whyrec.jobs.serving.served import Shelf, object_to_cutoff, served_cutoff
 from whyrec.jobs.shared import fingerprints
 from whyrec.jobs.shared.inputs import input_versions
 from whyrec.models.devices import worker_device
@@ -60,6 +56,7 @@ def _score(job: SparkJob, name: str, as_of: date) -> dict[str, Any]:
     origin = {"run_id": champion.run_id, "source": champion.source}
     basis = outcome | origin | settings.score.model_dump(mode="json")
     basis |= {"as_of": str(as_of), "versions": versions}
+    basis["groups"] = repr(settings.features.groups)
     basis["code"] = fingerprints.scoring(model_type(name))
     basis["newest_review"] = newest_review(warehouse, as_of, versions[tables.REVIEWS.name])
     if state.is_made_from(tables.RECOMMENDATIONS, basis, name):
@@ -69,8 +66,9 @@ def _score(job: SparkJob, name: str, as_of: date) -> dict[str, Any]:
     inputs = ScoringInputs(job, as_of, versions)
     record_outcome(settings, name, as_of)
     inputs.refresh_profiles()
-    served = serve(warehouse, model, name, champion.number, settings.score.exclude)
-    checked = job.check(tables.RECOMMENDATIONS, recommendations(inputs.reviews, served, settings))
+    served = Served.of(Shelf.latest(warehouse, settings.score.rules), model, name, champion.number)
+    reviews = inputs.reviews.join(opinions_by_review(inputs.mentions), "review_id", "left")
+    checked = job.check(tables.RECOMMENDATIONS, recommendations(reviews, served, settings))
     with state.making(tables.RECOMMENDATIONS, basis, name):
         checked.replace(model=name)
     return {**outcome, "status": "scored", **_summary(checked.rows)}
@@ -86,7 +84,7 @@ def recommendations(reviews: DataFrame, served: Served, settings: Settings) -> D
         for batch in batches:
             for start in range(0, len(batch), size):
                 users, reviewed = batch.slice(start, size).columns
-                history = pa.Table.from_struct_array(reviewed.flatten()).cast(HISTORY)
+                history = pa.Table.from_struct_array(reviewed.flatten()).cast(OPINED)
                 lists = shared.value.recommender.recommend(users.to_pylist(), history, k)
                 yield from shared.value.rows(lists).to_batches()
 
@@ -94,12 +92,22 @@ def recommendations(reviews: DataFrame, served: Served, settings: Settings) -> D
         reviews.where(F.col("user_id").isNotNull())
         .repartition(context.defaultParallelism, "user_id")
         .groupBy("user_id")
-        .agg(F.collect_list(F.struct(*HISTORY.names)))
+        .agg(F.collect_list(F.struct(*OPINED.names)))
         .mapInArrow(recommend, spark_schema(tables.RECOMMENDATIONS))
+    )
+
+
+def opinions_by_review(mentions: DataFrame) -> DataFrame:
+    def features(side: int) -> Column:
+        return F.collect_set(F.when(F.col("polarity") == side, F.col("feature")))
+
+    return mentions.groupBy("review_id").agg(
+        features(1).alias("praised"), features(-1).alias("faulted")
     )
 
 
 def _summary(rows: DataFrame) -> dict[str, Any]:
     shares = {"share_with_claims": F.size("evidence") > 0, "share_generated": F.col("is_generated")}
+    shares["share_with_links"] = F.col("linked_item_id").isNotNull()
     means = (F.avg(flag.cast("int")).alias(name) for name, flag in shares.items())
     return rows.agg(F.count("*").alias("rows"), *means).collect()[0].asDict()

@@ -1,52 +1,38 @@
 """Chooses, for each recommendation, which of its item's claims to state."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import torch
 
-from whyrec.jobs.serving.wording import Claim, explain, occasion
+from whyrec.jobs.serving.catalogue import Profile
+from whyrec.jobs.serving.links import Link
+from whyrec.jobs.serving.overlap import distinct
+from whyrec.jobs.serving.wording import explain, occasion
+from whyrec.jobs.shared.claim import Claim
 from whyrec.models.base import Model, NamesFeatures, PicksSentences, WritesSentences
-from whyrec.models.data.dataset import Ids, Queries
+from whyrec.models.data.dataset import Queries
+from whyrec.tables import BOOL, TEXT, TEXTS
 
 if TYPE_CHECKING:
     from whyrec.jobs.serving.sentences import SentenceChecker
 
 PRAISES = 3
 REASON = pa.schema(
-    {"explanation": pa.string(), "features": pa.list_(pa.string()), "is_generated": pa.bool_()}
+    {"explanation": TEXT, "features": TEXTS, "is_generated": BOOL, "linked_item_id": TEXT}
 )
 LookUp = Callable[[Sequence[str]], Mapping[str, str]]
 """From the keys of picked sentences to their text."""
 
 
-@dataclass(frozen=True)
-class Profile:
-    reviews: int
-    mean_rating: float
-    praise: list[Claim]
-    faults: list[Claim]
-    features: np.ndarray
-    """The model's number for the feature of each praise, then of each fault."""
-
-
-class Choice(NamedTuple):
-    item: str
-    claims: tuple[Claim, ...]
-    sentence: str
-
-
 class Reasons:
-    def __init__(self, model: Model, profiles: pa.Table, look_up: LookUp | None) -> None:
+    def __init__(self, model: Model, look_up: LookUp | None) -> None:
         self.model, self.look_up = model, look_up
-        self.items = Ids(profiles["item_id"].to_pylist())
-        self.rows = profiles.select(["item_id", "reviews", "mean_rating", "claims"])
-        self._profiles: dict[str, Profile] = {}
+        self._features: dict[str, np.ndarray] = {}
         self._steering: dict[str, torch.Tensor] = {}
 
     @cached_property
@@ -56,61 +42,74 @@ class Reasons:
 
         return SentenceChecker(self.model.catalog.vocabulary)
 
-    def give(self, items: Sequence[str], queries: Queries, context: Mapping[str, str]) -> pa.Table:
+    def give(
+        self,
+        items: Sequence[Profile],
+        links: Sequence[Link | None],
+        queries: Queries,
+        context: Mapping[str, str],
+    ) -> pa.Table:
         """An explanation, and the features that it claims, for each query of the item beside it."""
-        self._load(list(set(items) - self._profiles.keys()))
         occasions = {
             feature: occasion(category, value)
             for category, value in context.items()
             for feature in self.model.catalog.distinctive.get(category, {}).get(value, ())
         }
-        # Many users get the same reasons for an item, so each choice is worded once.
-        distinct: dict[Choice, int] = {}
-        outputs = zip(items, self._outputs(items, queries), strict=True)
-        choices = (self._choose(item, *output, occasions) for item, output in outputs)
-        rows = [each and distinct.setdefault(each, len(distinct)) for each in choices]
-        worded = [self._word(choice, occasions) for choice in distinct]
-        return pa.Table.from_pylist(worded, REASON).take(pa.array(rows, pa.int64()))
+        outputs = zip(items, links, self._outputs(items, queries), strict=True)
+        rows = [self._reason(item, link, *output, occasions) for item, link, output in outputs]
+        return pa.Table.from_pylist(rows, REASON)
 
-    def _choose(
-        self, item: str, interest: np.ndarray, sentences: list[str], occasions: Mapping[str, str]
-    ) -> Choice | None:
-        """The first sentence that the evidence supports, if any, and the claims to state.
-
-        Its own claims come first, then those that suit the request, then those that the model
-        weighs most, then the most agreed.
-        """
-        if not (profile := self._profiles.get(item)):
-            return None
-        support = (
-            (s, self.checker.support(s, profile.praise, profile.mean_rating)) for s in sentences
-        )
-        sentence, made = next((pair for pair in support if pair[1]), ("", []))
-        weights, praises = interest[profile.features], len(profile.praise)
-        places = np.argsort(-weights[:praises], kind="stable").tolist()
-        if made or occasions:
-            places.sort(
-                key=lambda at: (at not in made, profile.praise[at].feature not in occasions)
-            )
-        claims = [profile.praise[place] for place in places[: max(PRAISES, len(made))]]
-        if profile.faults:
-            claims.append(profile.faults[weights[praises:].argmax()])
-        return Choice(item, tuple(claims), sentence)
-
-    def _word(self, choice: Choice, occasions: Mapping[str, str]) -> dict[str, Any]:
-        profile, sentence = self._profiles[choice.item], choice.sentence
+    def _reason(
+        self,
+        item: Profile,
+        link: Link | None,
+        interest: np.ndarray,
+        sentences: list[str],
+        occasions: Mapping[str, str],
+    ) -> dict[str, Any]:
+        sentence, made = self._supported(sentences, item)
+        ranked = self._ranked(item, interest)
+        due = [*made, *(c for c in ranked if c.polarity > 0 and c.feature in occasions)]
+        if link and link.claim:
+            due.insert(len(made), link.claim)
+        claims = _choose(due, ranked, max(PRAISES, len(made)))
         is_generated = bool(sentence) and isinstance(self.model, WritesSentences)
         opening = sentence if is_generated or not sentence else f"“{sentence.strip()}”"
-        counts = explain(choice.claims, occasions, profile.reviews, profile.mean_rating)
+        if link and link.claim and link.claim not in claims:
+            link = None
+        parts = opening, link and link.sentence, explain(claims, occasions, item)
         return {
-            "explanation": f"{opening} {counts}".lstrip(),
-            "features": [claim.feature for claim in choice.claims],
+            "explanation": " ".join(filter(None, parts)),
+            "features": [claim.feature for claim in claims],
             "is_generated": is_generated,
+            "linked_item_id": link and link.item_id,
         }
+
+    def _supported(self, sentences: list[str], item: Profile) -> tuple[str, list[Claim]]:
+        """The first sentence that the evidence supports, if any, and the claims that it makes."""
+        for sentence in sentences:
+            if made := self.checker.support(sentence, item.praise, item.mean_rating or 0.0):
+                return sentence, [item.praise[place] for place in made]
+        return "", []
+
+    def _ranked(self, item: Profile, interest: np.ndarray) -> list[Claim]:
+        """By salience, which counts double for the feature that the model weighs most."""
+        if item.item_id not in self._features:
+            features = self.model.catalog.features.encode([c.feature for c in item.claims])
+            self._features[item.item_id] = features.numpy()
+        weights = interest[self._features[item.item_id]].tolist()
+        most = max(weights, default=0) or 1
+        merits = [
+            (c.salience or 1) * (1 + w / most) for c, w in zip(item.claims, weights, strict=True)
+        ]
+        return [
+            item.claims[at]
+            for at in sorted(range(len(merits)), key=merits.__getitem__, reverse=True)
+        ]
 
     @torch.inference_mode()
     def _outputs(
-        self, items: Sequence[str], queries: Queries
+        self, items: Sequence[Profile], queries: Queries
     ) -> Iterator[tuple[np.ndarray, list[str]]]:
         """Each query's weights of features and candidate sentences, where the model gives them."""
         model, remaining, picked = self.model, iter(items), iter(self._picked(queries))
@@ -133,19 +132,19 @@ class Reasons:
         texts = self.look_up(list(set(chain.from_iterable(picks))))
         return [[texts[key] for key in keys if key in texts] for keys in picks]
 
-    def _steer(self, item: str) -> torch.Tensor:
-        if item not in self._steering:
-            profile = self._profiles.get(item)
-            self._steering[item] = self.checker.steering(profile.praise if profile else [])
-        return self._steering[item]
+    def _steer(self, item: Profile) -> torch.Tensor:
+        if item.item_id not in self._steering:
+            self._steering[item.item_id] = self.checker.steering(item.praise)
+        return self._steering[item.item_id]
 
-    def _load(self, items: list[str]) -> None:
-        """Claims become objects only for items that get recommended."""
-        numbers = self.items.encode(items)
-        for row in self.rows.take((numbers[numbers > 0] - 1).numpy()).to_pylist() if items else ():
-            claims = [Claim(**claim) for claim in row["claims"]]
-            praise, faults = ([c for c in claims if c.polarity == side] for side in (1, -1))
-            features = self.model.catalog.features.encode([c.feature for c in praise + faults])
-            self._profiles[row["item_id"]] = Profile(
-                row["reviews"], row["mean_rating"] or 0.0, praise, faults, features.numpy()
-            )
+
+def _choose(due: list[Claim], ranked: list[Claim], praises: int) -> list[Claim]:
+    """What is `due`, then what sets the item apart, and one drawback that none of it contradicts.
+
+    Praise that could be said of any item is given only where there is no other.
+    """
+    praise = [claim for claim in ranked if claim.polarity > 0]
+    faults = [claim for claim in ranked if claim.polarity < 0][:1]
+    particular = (claim for claim in praise if claim.is_particular)
+    chosen = list(islice(distinct([*due, *particular], faults), praises))
+    return (chosen or list(islice(distinct(praise, faults), 1))) + faults

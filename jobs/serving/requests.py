@@ -5,13 +5,23 @@ from collections.abc import Collection, Mapping, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from whyrec.errors import WhyrecError, unknown
-from whyrec.tables import REVIEWS
+from whyrec.errors import WhyrecError, spelling, unknown
+from whyrec.tables import REVIEWS, TEXTS
 
+VISITOR = ""
+MAX_K = 1000
 HISTORY = pa.schema(
     REVIEWS.schema.field(name).remove_metadata()
     for name in ("user_id", "item_id", "rating", "reviewed_at")
 )
+OPINED = pa.schema([*HISTORY, ("praised", TEXTS), ("faulted", TEXTS)])
+"""A history with the features that each review praises and faults."""
+
+
+def checked_k(k: int) -> int:
+    if not 1 <= k <= MAX_K:
+        raise WhyrecError(f"k must be from 1 to {MAX_K}.")
+    return k
 
 
 def latest(history: pa.Table) -> pa.Table:
@@ -45,26 +55,26 @@ def resolve_items(wanted: Sequence[str], items: pa.Table) -> list[str]:
 
 
 def _named(wanted: str, items: pa.Table) -> str:
-    named = items.filter(pc.utf8_lower(pc.field("name")) == wanted.lower())["item_id"].to_pylist()
+    named = items.select(["item_id", "name", "destination"])
+    named = named.filter(pc.utf8_lower(pc.field("name")) == wanted.strip().lower())
     if len(named) > 1:
-        raise WhyrecError(
-            f"Several items are named {wanted!r}. Give an id: {', '.join(named[:12])}."
+        rows = named[:12].to_pylist()
+        ids = (
+            f"{r['item_id']} ({r['destination']})" if r["destination"] else r["item_id"]
+            for r in rows
         )
-    if not named:
+        raise WhyrecError(f"Several items are named {wanted!r}. Give an id: {', '.join(ids)}.")
+    if not len(named):
         raise unknown("item", wanted, pc.coalesce(items["name"], items["item_id"]).to_pylist())
-    return str(named[0])
+    return str(named["item_id"][0])
 
 
 def _spelling(kind: str, name: str, known: Collection[str]) -> str:
-    if name in known:
-        return name
+    """A city that shares its name is known with its state, as "Portland, OR"."""
     wanted = name.strip().casefold()
-    if alike := [each for each in known if each.casefold() == wanted]:
-        return alike[0]
-    # A city that shares its name is known with its state, as "Portland, OR".
     cities = sorted(each for each in known if each.casefold().startswith(f"{wanted}, "))
-    if kind == "destination" and cities:
-        if len(cities) > 1:
-            raise WhyrecError(f"Several cities are named {name!r}. Give one: {'; '.join(cities)}.")
-        return cities[0]
-    raise unknown(kind, name, known)
+    if kind != "destination" or not cities or wanted in map(str.casefold, known):
+        return spelling(kind, name, known)
+    if len(cities) > 1:
+        raise WhyrecError(f"Several cities are named {name!r}. Give one: {'; '.join(cities)}.")
+    return cities[0]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor
 
-from whyrec.jobs.serving.wording import Claim
+from whyrec.jobs.shared.claim import Claim
 from whyrec.jobs.text.feature_names import normalise
 from whyrec.jobs.text.mentions import Mention, find_mentions
 from whyrec.jobs.text.sentences import tokens

@@ -1,10 +1,9 @@
-"""What the warehouse serves: a recommender's lists as rows of `recommendations`, with quotes."""
+"""What the warehouse serves: one version of the items' profiles, with their quotes."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Sequence
 from datetime import date, timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -12,47 +11,56 @@ import pyarrow.compute as pc
 
 from whyrec.dates import today
 from whyrec.errors import WhyrecError
-from whyrec.jobs.serving.recommender import Recommender
-from whyrec.jobs.shared.quotes import look_up
-from whyrec.models.base import Model
+from whyrec.jobs.serving.catalogue import Catalogue
+from whyrec.jobs.serving.questions import Questions
+from whyrec.settings import Rules
 from whyrec.storage.state import State
 from whyrec.storage.warehouse import Warehouse
-from whyrec.tables import ITEM_PROFILES, PROFILE, RECOMMENDATIONS
+from whyrec.tables import ITEM_PROFILES, RECOMMENDATIONS, SIMILAR_ITEMS, conformed
 
 if TYPE_CHECKING:  # it imports MLflow
     from whyrec.storage.registry import Version
 
-
-@dataclass(frozen=True)
-class Served:
-    """A version of a model beside one version of `item_profiles`."""
-
-    recommender: Recommender
-    warehouse: Warehouse
-    profiles: int
-    as_of: date
-    labels: Mapping[str, Any]
-
-    def rows(self, lists: pa.Table) -> pa.Table:
-        items = pc.unique(lists["item_id"]).to_pylist()
-        columns = ["item_id", "evidence"]
-        profiles = self.warehouse.read(ITEM_PROFILES, columns, version=self.profiles, item_id=items)
-        labels = {name: pa.repeat(value, len(lists)) for name, value in self.labels.items()}
-        found = {name: lists[name] for name in lists.column_names} | labels
-        return pa.table(found | {"evidence": _evidence(lists, profiles)}, RECOMMENDATIONS.schema)
+HELD_BYTES = 1 << 28
 
 
-def serve(
-    warehouse: Warehouse, model: Model, name: str, version: int, exclude: Collection[str]
-) -> Served:
-    latest = warehouse.version(ITEM_PROFILES)
-    profiles = warehouse.read(ITEM_PROFILES, ["as_of", *(c.name for c in PROFILE)], version=latest)
-    if not len(profiles):
-        raise WhyrecError("Nothing has been scored yet. Run `whyrec score` first.")
-    as_of = profiles["as_of"][0].as_py()
-    recommender = Recommender(model, profiles, exclude, partial(look_up, warehouse))
-    labels = {"model": name, "model_version": version, "as_of": as_of}
-    return Served(recommender, warehouse, latest, as_of, labels)
+class Shelf(Questions):
+    def __init__(self, warehouse: Warehouse, version: int, rules: Rules) -> None:
+        self.warehouse, self.version = warehouse, version
+        self._read = partial(warehouse.read, ITEM_PROFILES, version=version)
+        if not len(cutoffs := self._read(["as_of"])):
+            raise WhyrecError("Nothing has been scored yet. Run `whyrec score` first.")
+        self.as_of: date = cutoffs["as_of"][0].as_py()
+        self._held: dict[str, pa.Table] = {}
+        super().__init__(Catalogue(self._read, rules))
+
+    @classmethod
+    def latest(cls, warehouse: Warehouse, rules: Rules) -> Self:
+        return cls(warehouse, warehouse.version(ITEM_PROFILES), rules)
+
+    def quoted(self, lists: pa.Table, column: str = "evidence") -> pa.Table:
+        """With the `evidence` for each row's `features`, in their place."""
+        evidence = _evidence(lists, self._quotes(column, pc.unique(lists["item_id"])))
+        return lists.drop_columns("features").append_column("evidence", evidence)
+
+    def _quotes(self, column: str, items: pa.Array) -> pa.Table:
+        """The same items come up again and again, so their quotes are kept, up to a bound."""
+        held = self._held.get(column)
+        if held is None or held.nbytes > HELD_BYTES:
+            held = self._read(["item_id", column], item_id=[])
+        if len(new := items.filter(pc.invert(pc.is_in(items, held["item_id"])))):
+            held = pa.concat_tables([held, self._read(held.column_names, item_id=new.to_pylist())])
+        self._held[column] = held
+        return held.filter(pc.is_in(held["item_id"], items))
+
+    def similar_items(self, places: Sequence[int], k: int) -> pa.Table:
+        lists = self.likeness.similar(places, k, self.catalogue.is_offered)
+        rows = self.quoted(pa.concat_tables(lists).combine_chunks())
+        rows = rows.rename_columns({"item_id": "similar_item_id", "item_name": "similar_item_name"})
+        owners = self.catalogue.items["item_id"].take(np.repeat(places, list(map(len, lists))))
+        rows = rows.append_column("item_id", owners)
+        dated = rows.append_column("as_of", pa.repeat(self.as_of, len(rows)))
+        return conformed(dated, SIMILAR_ITEMS.schema)
 
 
 def last_scoring(warehouse: Warehouse, name: str) -> dict[str, Any] | None:
@@ -77,7 +85,7 @@ def object_to_cutoff(as_of: date, champion: Version | None, warehouse: Warehouse
 
 def _evidence(lists: pa.Table, profiles: pa.Table) -> pa.Array:
     """Each row's quotes, in the order of its claims."""
-    features, evidence = lists["features"].combine_chunks(), profiles["evidence"].combine_chunks()
+    features, evidence = lists["features"].combine_chunks(), profiles[1].combine_chunks()
     quotes, row = evidence.flatten(), features.value_parent_indices()
     claims = {"item": lists["item_id"].take(row), "feature": features.flatten(), "row": row}
     held = {

@@ -17,5 +17,5 @@ def model_config(settings: Settings, name: str) -> Config:
 
 def recipe_of(settings: Settings, name: str, snapshot: Snapshot) -> str:
     """`train` makes one version of each, and `promote` judges only that of its own settings."""
-    choices = model_config(settings, name), settings.train, settings.score.exclude
+    choices = model_config(settings, name), settings.train, settings.score.rules
     return digest(name, snapshot.content, choices, fingerprints.training(zoo.model_type(name)))

@@ -8,12 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from whyrec import tables
+from whyrec.jobs.shared.filters import Facts
 from whyrec.jobs.shared.quotes import candidates, look_up
 from whyrec.jobs.text.vectors import phrase_vectors
 from whyrec.models.base import Model, PicksSentences, Training
 from whyrec.models.baselines.bias import Bias, BiasConfig, tuned_biases
 from whyrec.models.data.dataset import Dataset
-from whyrec.models.data.encoding import build_dataset
+from whyrec.models.data.encoding import build_dataset, part
 from whyrec.models.data.splits import Part, learnt_through, start_of_future, through
 from whyrec.models.evaluation.evaluator import Evaluator
 from whyrec.settings import Settings
@@ -22,6 +23,7 @@ from whyrec.storage.warehouse import Warehouse
 from whyrec.tables import Table
 
 TEXT_COLUMNS = {"opening", "concepts", "sentence", "reference"}
+UNLEARNT = ("claims", "audiences", "changes", "terms", "vector", *(c.name for c in tables.FACTS))
 
 
 class TrainingData:
@@ -54,7 +56,7 @@ class TrainingData:
             self._read(tables.FEATURE_WEIGHTS),
             self.settings.train.features_per_context,
             vocabulary,
-            self._read(tables.SNAPSHOT_PROFILES, "claims"),
+            self._read(tables.SNAPSHOT_PROFILES, *UNLEARNT),
             sentences,
         )
         return replace(data, feature_vectors=phrase_vectors(["", *data.catalog.features.names]))
@@ -62,11 +64,19 @@ class TrainingData:
     def evaluator(self, data: Dataset, last: Part, within_destination: bool = False) -> Evaluator:
         """Of fits on `data`, which is `dataset(last)`."""
         examples, quotes = learnt_through(self.examples, last), partial(look_up, self.warehouse)
-        return Evaluator.of(data, examples, quotes, within_destination, self.settings.score.exclude)
+        return Evaluator.of(data, examples, quotes, within_destination, self._barred(examples))
 
     def biases(self, data: Dataset) -> Model:
         """Fitted on `data`, with the dampings that the validation rows choose."""
         return Bias.fitted(BiasConfig(), data, Training(), like=self._tuned_biases)
+
+    def _barred(self, examples: pa.Table) -> list[str]:
+        """The items that the standing rules keep out of lists, by stars that are not held out."""
+        items = self._read(tables.SNAPSHOT_PROFILES, "claims", "terms", "vector", "mean_rating")
+        means = part(examples, "train").group_by("item_id").aggregate([("rating", "mean")])
+        stars = means["rating_mean"].take(pc.index_in(items["item_id"], means["item_id"]))
+        allowed = Facts(items.append_column("mean_rating", stars)).allowed(self.settings.score)
+        return list(items["item_id"].filter(~allowed).to_pylist())
 
     @cached_property
     def _tuned_biases(self) -> Model:

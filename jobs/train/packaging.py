@@ -1,6 +1,5 @@
 """Logs a model to the active MLflow run, with all that it needs to answer by itself."""
 
-import json
 import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,7 +13,7 @@ from mlflow.models.model import ModelInfo
 
 from whyrec.jobs.reviews import counted_at
 from whyrec.jobs.serving import pyfunc
-from whyrec.jobs.serving.requests import HISTORY
+from whyrec.jobs.serving.requests import HISTORY, OPINED
 from whyrec.jobs.train.wheel import requirements, write_wheel
 from whyrec.models.base import Model
 from whyrec.settings import Settings
@@ -38,14 +37,14 @@ def log_model(
 
     profiles = read(SNAPSHOT_PROFILES, [c.name for c in PROFILE], snapshot=[snapshot.name])
     columns = ["review_id", *HISTORY.names]
-    examples = read(EXAMPLES, [*columns, "split"], snapshot=[snapshot.name])
+    examples = read(EXAMPLES, ["review_id", *OPINED.names, "split"], snapshot=[snapshot.name])
     # The snapshot leaves out users beyond the k-core, whose histories still count.
     others = read(REVIEWS, columns, view=counted_at(snapshot.as_of)).filter(
         pc.field("user_id").is_valid() & ~pc.field("review_id").isin(examples["review_id"])
     )
     reviews = pa.concat_tables([examples, others], promote_options="default")
     is_train = pc.not_equal(reviews["split"], "test").fill_null(False)  # or was tuned on
-    reviews = reviews.select(HISTORY.names).append_column("is_train", is_train)
+    reviews = reviews.select(OPINED.names).append_column("is_train", is_train)
 
     with TemporaryDirectory() as scratch:
         (folder := Path(scratch, "model")).mkdir()
@@ -54,7 +53,7 @@ def log_model(
         serialise.save(name, trial, folder / pyfunc.TRIAL)
         pq.write_table(profiles, folder / pyfunc.PROFILES)
         pq.write_table(reviews.sort_by("user_id"), folder / pyfunc.REVIEWS)
-        (folder / pyfunc.EXCLUDED).write_text(json.dumps(settings.score.exclude))
+        (folder / pyfunc.RULES).write_bytes(settings.score.rules.model_dump_json().encode())
         logged: ModelInfo = mlflow.pyfunc.log_model(
             name=name,
             loader_module=pyfunc.__name__,

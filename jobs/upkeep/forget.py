@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import pyarrow as pa
 
 from whyrec.errors import WhyrecError
+from whyrec.jobs.export.ledger import exports
 from whyrec.jobs.extract.stage import extract
 from whyrec.jobs.ingest.parsing.forgotten import user_hash
 from whyrec.jobs.runtime.faults import full_disk_explained
@@ -24,7 +25,15 @@ from whyrec.storage.registry import Registry, Version
 from whyrec.storage.snapshot import Snapshot
 from whyrec.storage.state import State
 from whyrec.storage.warehouse import Warehouse
-from whyrec.tables import EXAMPLES, FILES, FORGOTTEN, REVIEWS, TABLES
+from whyrec.tables import (
+    EXAMPLES,
+    FILES,
+    FORGOTTEN,
+    ITEM_PROFILES,
+    RECOMMENDATIONS,
+    REVIEWS,
+    TABLES,
+)
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +52,7 @@ class Erasure:
     unregistered_models: list[str]
     served_copies: list[str]
     reports: list[str]
+    exports: list[str]
     dumps: list[str]
     unsearched_files: list[str]
     """The tables keep no rows of these, so they may hold anyone."""
@@ -77,6 +87,7 @@ def forget(job: SparkJob, user: str, anyway: bool = False) -> Erasure:
         copies.unregistered_holders(registry, user),
         list(map(str, copies.served_copies(settings, held))),
         list(map(str, copies.reports(settings))),
+        exports(warehouse),
         sorted(trace.dumps),
         sorted(set(warehouse.read(FILES, ["path"], status=UNREAD)[0].to_pylist()) - trace.dumps),
     )
@@ -96,6 +107,8 @@ def _erase(job: SparkJob, trace: Trace) -> dict[str, int]:
         log.info("The user is in %s", dump)
     # Each snapshot's weights and words were counted with the user.
     State(warehouse).withdraw(EXAMPLES, *(each.name for each in Snapshot.all(warehouse)))
+    for served in (ITEM_PROFILES, RECOMMENDATIONS):  # so that `score` rebuilds the index
+        State(warehouse).withdraw(served, *State(warehouse).of(served))
     await_training(job.settings)  # without a snapshot, no more can start
     with writes_paused(job.settings):
         rows = {table.name: count for table, count in Scrubber(warehouse, trace).scrub() if count}

@@ -24,19 +24,27 @@ from whyrec.tables import TEXT, Table
 
 WITHDRAWN = "This explanation was withdrawn."
 _QUOTED = re.compile(r"“(.*)”", re.DOTALL)
+_INDEX = ("terms", "term_evidence")
 
 Test = Callable[[pa.Array], np.ndarray]
 
 _UNSOURCED_TERMS = r"""
-(
+WITH claims AS (
+    SELECT unnest(claims) AS c FROM item_profiles
+    UNION ALL SELECT unnest(claims) FROM snapshot_profiles
+) (
     SELECT token FROM vocabulary
     UNION SELECT unnest(features) FROM predictions
-    UNION SELECT c['feature'] FROM (SELECT unnest(claims) AS c FROM item_profiles)
-    UNION SELECT c['feature'] FROM (SELECT unnest(claims) AS c FROM snapshot_profiles)
+    UNION SELECT c['feature'] FROM claims
+    UNION SELECT unnest(c['counted']) FROM claims
+    UNION SELECT unnest(c['opinions']) FROM claims
+    UNION SELECT unnest(regexp_match(explanation, '\("([^"]+)"(?:, "([^"]+)")?\)'))
+        FROM recommendations
     UNION SELECT q['feature'] FROM (SELECT unnest(evidence) AS q FROM recommendations)
 ) EXCEPT (
     SELECT unnest(tokens) FROM documents
     UNION SELECT feature FROM mentions
+    UNION SELECT lower(opinion) FROM mentions
     UNION SELECT regexp_replace(replace(lower(phrase), '’', ''''), '\s+', ' ', 'g') FROM mentions
 )
 """
@@ -80,6 +88,8 @@ class Scrubber:
             tables.MENTIONS: self._sourced,
             tables.RECOMMENDATIONS: self._recommendations,
             tables.ITEM_PROFILES: self._profiles,
+            tables.SIMILAR_ITEMS: self._similar_items,
+            tables.ITEM_CHANGES: lambda rows: rows.filter(~self._is_unsourced(rows["feature"])),
             tables.PREDICTIONS: self._predictions,
             tables.EXAMPLES: self._others,
             tables.ANONYMOUS_REVIEWS: self._others,
@@ -118,15 +128,23 @@ class Scrubber:
         is_theirs = (
             _each(texts, self._repeats_them)
             | _each(texts, self._has_their_word, where=_mask(rows["is_generated"]))
-            | _any(evidence, self._is_unsourced_claim)
+            | _each(texts, self._quotes_their_words)
+            | _any(evidence, lambda quotes: self._is_unsourced(quotes.field("feature")))
         )
         texts = pc.if_else(is_theirs, WITHDRAWN, texts)
         return _with(rows, explanation=texts, evidence=_without(evidence, self._is_their_quote))
 
     def _profiles(self, rows: pa.Table) -> pa.Table:
+        """The index for `search` may hold any word of a review, so it goes until `score`."""
         if "evidence" in rows.column_names:
             rows = _with(rows, evidence=_without(rows["evidence"], self._is_their_quote))
-        return _with(rows, claims=_without(rows["claims"], self._is_unsourced_claim))
+        index = {
+            each.name: pa.nulls(len(rows), each.type) for each in rows.schema if each.name in _INDEX
+        }
+        return _with(rows, claims=_without(rows["claims"], self._is_unsourced_claim), **index)
+
+    def _similar_items(self, rows: pa.Table) -> pa.Table:
+        return _with(rows, evidence=_without(rows["evidence"], self._is_their_quote))
 
     def _predictions(self, rows: pa.Table) -> pa.Table:
         rows = self._others(rows)
@@ -151,7 +169,11 @@ class Scrubber:
         return ~_mask(pc.is_in(quotes.field("review_id"), self._reviews))
 
     def _is_unsourced_claim(self, claims: pa.Array) -> np.ndarray:
-        return self._is_unsourced(claims.field("feature"))
+        words = (_any(claims.field(name), self._is_unsourced) for name in ("counted", "opinions"))
+        unsourced: np.ndarray = np.any(
+            [self._is_unsourced(claims.field("feature")), *words], axis=0
+        )
+        return unsourced
 
     def _is_unsourced(self, terms: pa.Array) -> np.ndarray:
         return _among(terms, self._terms)
@@ -159,6 +181,9 @@ class Scrubber:
     def _repeats_them(self, text: str) -> bool:
         parts = (text, *_QUOTED.findall(text), *sentences(text))
         return not self._sentences.isdisjoint(map(letters, parts))
+
+    def _quotes_their_words(self, text: str) -> bool:
+        return not self._terms.isdisjoint(text.split('"'))
 
     def _has_their_word(self, text: str) -> bool:
         return not self._terms.isdisjoint(tokens(text))
@@ -171,7 +196,7 @@ class Scrubber:
 
     @cached_property
     def _terms(self) -> set[str]:
-        return self._found(_UNSOURCED_TERMS)
+        return self._found(_UNSOURCED_TERMS) - {""}
 
     @cached_property
     def _sentences(self) -> set[str]:
@@ -211,8 +236,10 @@ def _each(
     return _among(texts, filter(test, distinct.to_pylist()))
 
 
-def _any(lists: pa.ChunkedArray, test: Test) -> np.ndarray:
-    lists = lists.combine_chunks()
+def _any(lists: pa.Array | pa.ChunkedArray, test: Test) -> np.ndarray:
+    lists = pa.chunked_array(
+        lists if isinstance(lists, pa.ChunkedArray) else [lists]
+    ).combine_chunks()
     rows = lists.value_parent_indices().to_numpy()[test(lists.flatten())]
     return np.bincount(rows, minlength=len(lists)) > 0
 

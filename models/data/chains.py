@@ -7,6 +7,8 @@ import pyarrow as pa
 
 from whyrec.models.data.item_words import GENERIC
 
+CAPPED_DEPTH = 50
+"""Caps may leave no full list at all, so they look only this many times its length down."""
 _BRANCH = re.compile(r"\s[-\N{EN DASH}\N{EM DASH}|@]\s.*|\s\(.*")
 
 

@@ -1,7 +1,6 @@
 """A workspace as users drive it, through the command line."""
 
 import json
-import re
 
 from click.testing import CliRunner
 
@@ -17,9 +16,6 @@ inputs = ["landing"]
 train.epochs = 5
 score.k = 3
 """
-
-
-CLAIM = re.compile(r"(\d+) of (\d+) (?:reviews (?:praise|complain about) )?the ([a-z ]+)")
 
 
 class Workspace:

@@ -1,4 +1,4 @@
-"""`recommend` and the registered version, after a whole run."""
+"""The commands, the Python API and the registered version, after a whole run."""
 
 import json
 import os
@@ -15,6 +15,7 @@ import pytest
 import requests
 from requests.adapters import HTTPAdapter, Retry
 
+import whyrec
 from whyrec import sample, tables
 from whyrec.storage.registry import Registry
 
@@ -42,6 +43,82 @@ def test_a_loaded_version_gives_the_lists_that_recommend_gives(ran):
     ]:
         with pytest.raises(mlflow.MlflowException, match=message):
             model.predict(pd.DataFrame([request]))
+
+
+def test_the_command_python_and_a_version_answer_each_question_alike(ran):
+    Registry(ran.settings)
+    model, hotels = (
+        mlflow.pyfunc.load_model("models:/hotels-grounded@champion"),
+        whyrec.open(home=ran.home),
+    )
+    cheap, user = {"max_price": 3, "min_rating": 2}, sample.USER
+    questions = [
+        (["recommend", user], hotels.recommend(user, k=3, **cheap), {"user_id": user}),
+        (
+            ["similar", "Oslo Grand"],
+            hotels.similar("Oslo Grand", k=3, **cheap),
+            {"similar_to": "Oslo Grand"},
+        ),
+        (["search", "a pool"], hotels.search("a pool", k=3, **cheap), {"search": "a pool"}),
+        (
+            ["search", "wifi", "--user", user],
+            hotels.search("wifi", user=user, k=3, **cheap),
+            {"search": "wifi", "user_id": user},
+        ),
+    ]
+    prices = dict(hotels.sql("SELECT item_id, price FROM items").values)
+
+    columns = ["rank", "item_id", "item_name", "explanation"]
+    for command, frame, request in questions:
+        printed = pd.DataFrame(ran.json(*command, "-k3", "--max-price=3", "--min-rating=2"))
+        served = model.predict(pd.DataFrame([request | {"filters": cheap}]), params={"k": 3})
+        assert frame[columns].values.tolist() == printed[columns].values.tolist()
+        assert frame[columns].values.tolist() == served[columns].values.tolist()
+        assert len(frame) == 3
+        assert all(prices[item] <= 3 for item in frame.item_id)
+        assert all(quotes[0]["reviewed_on"] for quotes in frame.evidence)
+        assert frame.item_name[0] in ran.call(*command, "--max-price=3", "--min-rating=2").stdout
+
+    story = hotels.item("Oslo Grand")
+    assert json.loads(json.dumps(story, default=str)) == ran.json("item", "Oslo Grand")
+    told = model.predict(pd.DataFrame([{"story_of": "Oslo Grand"}])).explanation.tolist()
+    assert told[0] == story["pros"][0]["explanation"] in ran.call("item", "Oslo Grand").stdout
+
+
+def test_answers_find_what_was_planted(ran):
+    hotels, planted = whyrec.open(home=ran.home), {hotel.id: hotel for hotel in sample.hotels()}
+    for hotel in map(planted.get, hotels.search("a good pool", k=3).item_id):
+        assert "pool" in (*hotel.good, *hotel.known_for)
+    story = hotels.item("1000")
+    assert {point["feature"] for point in story["cons"][:2]} == set(planted["1000"].bad)
+
+    stored = hotels.sql("SELECT * FROM similar_items WHERE item_id = '1000' ORDER BY rank")
+    asked = hotels.similar(1000, k=3)
+    assert stored.similar_item_id.tolist() == asked.item_id.tolist() != []
+    assert stored.evidence.tolist() == asked.evidence.tolist()
+
+    nothing = ran.call("search", "snorkelling", "--json")
+    assert (nothing.stdout, "'snorkelling'" in nothing.stderr) == ("[]\n", True)
+    assert "Did you mean Oslo Grand" in ran.call("similar", "Oslo Grnd").stderr
+
+
+def test_python_runs_the_stages_under_standing_rules(copy):
+    hotels = whyrec.open("hotels", home=copy.home, overrides=["score.max_price=2"])
+    assert hotels.run()["score"]["status"] == "scored"
+    dearest = "SELECT max(price) FROM items JOIN {} ON items.item_id = {}"
+    for table, column in [("recommendations r", "r.item_id"), ("similar_items", "similar_item_id")]:
+        assert hotels.sql(dearest.format(table, column)).values.tolist() == [[2]]
+    assert hotels.export(copy.home / "out").rows.sum() > 0
+
+
+def test_a_question_about_items_loads_no_model(ran):
+    code = (
+        "import sys, whyrec; h = whyrec.open(); h.similar('1000'); h.search('pool'); h.item('1000')"
+    )
+    code += "; sys.exit(len({'torch', 'mlflow', 'pyspark'} & sys.modules.keys()))"
+    subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | {"WHYREC_HOME": ran.home}, check=True
+    )
 
 
 @pytest.mark.slow
@@ -96,7 +173,8 @@ def test_recommend_gives_the_stored_list_and_starts_no_jvm(ran):
     close = [
         {key: pytest.approx(r[key], abs=1e-4) for key in ("score", "predicted")} for r in stored
     ]
-    expected = [r | c | {"as_of": str(r["as_of"])} for r, c in zip(stored, close, strict=True)]
+    printed = json.loads(json.dumps(stored, default=str))
+    expected = [r | c for r, c in zip(printed, close, strict=True)]
     assert json.loads(done.stdout) == expected
 
 

@@ -12,8 +12,10 @@ import mlflow
 import pandas as pd
 import pytest
 
+import whyrec
+from tests.support.audit import audit
 from tests.support.warehouses import lasting_rows
-from tests.support.workspace import CLAIM, SETTINGS, Workspace
+from tests.support.workspace import SETTINGS, Workspace
 from whyrec import sample, tables
 from whyrec.dates import today
 from whyrec.jobs.shared import fingerprints
@@ -54,23 +56,14 @@ def test_planted_features_come_back_from_the_weights_and_from_attention(ran, cop
         assert set(row["features"][:3]) == set(sample.INTERESTS[companions[row["review_id"]]])
 
 
-def test_every_served_claim_traces_to_the_items_mentions(ran):
-    items = {row["review_id"]: row["item_id"] for row in ran.rows(tables.REVIEWS)}
-    sides, quotes = defaultdict(set), set()
-    for row in ran.rows(tables.MENTIONS):
-        item = items[row["review_id"]]
-        sides[item, row["feature"], row["polarity"]].add(row["review_id"])
-        sides[item, row["feature"], "any"].add(row["review_id"])
-        quotes.add((item, *map(row.get, ("review_id", "feature", "polarity", "sentence"))))
+def test_every_served_claim_quote_and_link_is_true(ran):
+    found = audit(whyrec.open(home=ran.home))
 
-    for row in ran.rows(tables.RECOMMENDATIONS):
-        item, polarities = row["item_id"], {q["feature"]: q["polarity"] for q in row["evidence"]}
-        claims = CLAIM.findall(row["explanation"])
-        assert [feature for *_, feature in claims] == list(polarities) != []
-        assert {(item, *quote.values()) for quote in row["evidence"]} <= quotes
-        for agreeing, mentioning, feature in claims:
-            assert int(agreeing) == len(sides[item, feature, polarities[feature]]) >= 3
-            assert int(mentioning) == len(sides[item, feature, "any"]) <= 1.5 * int(agreeing)
+    assert [found[f"false {each}"] for each in ("claims", "quotes", "links")] == [0, 0, 0]
+    assert found["quotes"] == 3 * found["claims"] > 6 * found["rows"]
+    assert found["share of rows with a claim"] == 1
+    assert found["share of linked rows of users with 3 reviews"] > 0.7
+    assert found["contradictions"] == found["share of rows that say a thing twice"] == 0
 
 
 def test_mlflow_holds_the_run_and_a_model_that_needs_no_warehouse(ran):
@@ -96,7 +89,7 @@ def test_mlflow_holds_the_run_and_a_model_that_needs_no_warehouse(ran):
     model = mlflow.pyfunc.load_model("models:/hotels-grounded@champion")
     (answer,) = model.predict(pd.DataFrame([request])).itertuples()
     assert answer.predicted == pytest.approx(row["predicted"], abs=0.5)  # it has since seen the row
-    assert CLAIM.search(answer.explanation)
+    assert "eviewers praise the " in answer.explanation
 
 
 def test_an_excluded_item_leaves_the_stored_lists_and_other_models_rows_stay(copy):
@@ -147,7 +140,7 @@ def test_a_second_run_changes_nothing(ran):
     assert again["train"] == ran.result["train"]
 
 
-def test_profiles_are_the_same_from_a_snapshot_or_counted_anew(copy):
+def test_profiles_are_the_same_when_counted_anew(copy):
     def profiles():
         return {row["item_id"]: row | {"as_of": None} for row in copy.rows(tables.ITEM_PROFILES)}
 

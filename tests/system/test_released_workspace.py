@@ -44,8 +44,17 @@ def test_it_opens_whole_and_answers_as_it_did(released):
         for alias in ("champion", "previous"):
             loaded = mlflow.pyfunc.load_model(f"models:/hotels-{model}@{alias}")
             assert len(loaded.predict(pd.DataFrame([{"user_id": sample.USER}]))) > 3
-    words = [(row["explanation"], row["evidence"]) for row in now["grounded"]]
-    assert words == [(row["explanation"], row["evidence"]) for row in then["grounded"]]
+    for row in now["grounded"]:  # claims are chosen and worded anew, from the stored ones
+        (profile,) = released.rows(tables.ITEM_PROFILES, item_id=[row["item_id"]])
+        assert {q["sentence"] for q in row["evidence"]} <= {
+            q["sentence"] for q in profile["evidence"]
+        }
+        stated = [c for c in profile["claims"] if c["feature"] == row["evidence"][0]["feature"]]
+        assert (
+            "the {feature} ({agreeing} of the {mentioning} ".format(**stated[0])
+            in row["explanation"]
+        )
+    assert "Run `whyrec run`" in released.call("search", "quiet").stderr
     for table in filter(released.warehouse.exists, tables.TABLES.values()):
         assert len(released.rows(table)) == released.warehouse.open(table).count()
     assert [each["champion"] for each in released.json("status")["models"]] == [2, 2, 2]
@@ -65,6 +74,7 @@ def test_it_takes_another_night_and_rolls_back(spark, released):
     assert (night["promote"]["promoted"], night["score"]["version"]) == (True, 3)
     stored = released.warehouse.open(tables.ITEM_PROFILES).schema().fields
     assert {each.name: each.nullable for each in stored}["mean_rating"]
+    assert released.json("search", "pool") != []
     assert released.json("rollback")["version"] == 2
     served = released.rows(tables.RECOMMENDATIONS, model=["grounded"])
     assert {(row["model_version"], row["as_of"]) for row in served} == {(2, today())}

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from whyrec.cli import asking, comparing, promoting, running, scheduling, upkeep
+from whyrec.cli import asking, comparing, exporting, promoting, running, scheduling, upkeep
 from whyrec.errors import EXIT_CODE, TemporaryError, WhyrecError
 
 
@@ -22,7 +22,7 @@ class Whyrec(click.Group):
         return list(self.commands)
 
 
-GROUPS = (running, asking, comparing, promoting, upkeep, scheduling)
+GROUPS = (running, asking, exporting, comparing, promoting, upkeep, scheduling)
 
 
 @click.group(cls=Whyrec, commands=[command for group in GROUPS for command in group.COMMANDS])

@@ -4,13 +4,20 @@ import io
 import sys
 from collections.abc import Sequence
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import click
 
+from whyrec.api.stages import Call
 from whyrec.cli import options
-from whyrec.cli.options import Call
-from whyrec.cli.output import plain, show, show_recommendations
+from whyrec.cli.listing import Asked, listing
+from whyrec.cli.output import plain, show, show_list, show_story
 from whyrec.errors import WhyrecError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from whyrec.jobs.serving.asker import Asker
 
 LINES_A_CALL = 512
 
@@ -33,23 +40,44 @@ class TakesLiked(click.Command):
 @click.command(cls=TakesLiked)
 @click.argument("user", default="")
 @click.option("--liked", multiple=True, metavar="ITEM...", help="Ids or names of liked items.")
-@click.option("--context", multiple=True, metavar="CATEGORY=VALUE", help="As companion=business.")
-@click.option("-k", type=click.IntRange(1, 1000), default=10, help="How many items. Default: 10.")
-@options.shared
-def recommend(call: Call, user: str, liked: Sequence[str], context: Sequence[str], k: int) -> None:
+@listing
+def recommend(call: Call, asked: Asked, user: str, liked: Sequence[str]) -> None:
     """Rank items for a user, or for a visitor, with reasons."""
-    if call.is_backfill:
-        raise WhyrecError("`recommend` answers as of the last `score`, and takes no --as-of.")
-    wanted = _parse_context(context)
-    from whyrec.jobs.serving.recommend import recommend
+    rows = _asker(call).recommend(user, *asked, liked)
+    _show(call, rows, "No open item here passes the filters and is new to the user.")
 
-    rows = recommend(call.settings, call.model, user, wanted, k, liked).to_pylist()
+
+@click.command()
+@click.argument("item")
+@listing
+def similar(call: Call, asked: Asked, item: str) -> None:
+    """List the items that are most like ITEM, an id or a name, and in what way."""
+    _show(
+        call,
+        _asker(call).similar(item, *asked),
+        "No open item here is like it and passes the filters.",
+    )
+
+
+@click.command()
+@click.argument("query")
+@click.option("--user", default="", metavar="USER", help="Order the hits for this user.")
+@listing
+def search(call: Call, asked: Asked, query: str, user: str) -> None:
+    """Find the items whose reviews say that they meet a need, as "quiet, with good wifi"."""
+    _show(call, _asker(call).search(query, *asked, user))
+
+
+@click.command()
+@click.argument("item")
+@options.shared
+def item(call: Call, item: str) -> None:
+    """Tell an item's pros and cons, who it suits, and what has changed."""
+    story = _asker(call).item(item)
     if call.as_json:
-        show(rows, as_json=True)
-    elif rows:
-        show_recommendations(rows)
+        show(story, as_json=True)
     else:
-        click.echo("There is no open item here that the user has not reviewed.", err=True)
+        show_story(story)
 
 
 @click.command()
@@ -83,14 +111,21 @@ def sql(call: Call, query: str) -> None:
     show(rows.to_pylist(maps_as_pydicts="strict"), call.as_json)
 
 
-def _parse_context(pairs: Sequence[str]) -> dict[str, str]:
-    context: dict[str, str] = {}
-    for pair in pairs:
-        category, _, value = map(str.strip, pair.partition("="))
-        if not value or category in context:
-            raise WhyrecError(f"--context {pair}: give each category once, as companion=business.")
-        context[category] = value
-    return context
+def _asker(call: Call) -> Asker:
+    if call.is_backfill:
+        raise WhyrecError("This answers as of the last `score`, and takes no --as-of.")
+    from whyrec.jobs.serving.asker import Asker
+
+    return Asker(call.settings, call.model)
 
 
-COMMANDS = [recommend, annotate, sql]
+def _show(call: Call, rows: pa.Table, if_empty: str = "") -> None:
+    if call.as_json:
+        show(rows.to_pylist(), as_json=True)
+    else:
+        show_list(rows.to_pylist())
+    if if_empty and not len(rows):
+        click.echo(if_empty, err=True)
+
+
+COMMANDS = [recommend, similar, search, item, annotate, sql]

@@ -1,15 +1,15 @@
 """The options that commands share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import datetime
 from functools import reduce, wraps
 from typing import Any
 
 import click
 
+from whyrec.api.stages import Call
 from whyrec.dates import today
-from whyrec.settings import Settings, load
+from whyrec.settings import load
 
 Command = Callable[..., None]
 DAY = click.DateTime(["%Y-%m-%d"])
@@ -26,18 +26,6 @@ _model = click.option(
     "--model", metavar="NAME", help="Default: the dataset's first, or all for `run`."
 )
 _SHARED = [dataset, _model, as_of, preset, overrides, as_json]
-
-
-@dataclass(frozen=True)
-class Call:
-    """The shared options, resolved once for all of a command's stages."""
-
-    settings: Settings
-    model: str
-    as_of: date
-    is_backfill: bool
-    """Whether the user chose the cutoff."""
-    as_json: bool
 
 
 def shared(command: Command) -> Command:

@@ -5,10 +5,9 @@ from typing import Any
 
 import click
 
+from whyrec.api.stages import Call, Stages
 from whyrec.cli import options
-from whyrec.cli.options import Call
 from whyrec.cli.output import plain, show
-from whyrec.cli.stages import Stages
 from whyrec.errors import WhyrecError
 
 
@@ -39,7 +38,7 @@ def status(call: Call) -> None:
 @click.command()
 @options.shared
 def report(call: Call) -> None:
-    """Write one offline HTML page on the data, its contexts and its models."""
+    """Write one offline HTML page on the night's health, its outcomes and the items."""
     from whyrec.report import write_report
 
     path = write_report(call.settings)

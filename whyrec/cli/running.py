@@ -1,41 +1,36 @@
 """The commands that run stages."""
 
-import logging
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
 from whyrec import sample
+from whyrec.api.run import Run, fail_on_refusals
+from whyrec.api.stages import Call, Stages
 from whyrec.cli import options
-from whyrec.cli.options import Call
-from whyrec.cli.output import show, show_recommendations
-from whyrec.cli.stages import Result, Stages
+from whyrec.cli.output import show, show_list
 from whyrec.dates import today
-from whyrec.errors import WhyrecError
 from whyrec.settings import load
-
-log = logging.getLogger(__name__)
 
 
 @click.command()
 def demo() -> None:
     """Run every stage on generated hotel reviews, and recommend."""
-    settings = load("demo", overrides=["train.epochs=20"])
+    # Targets that all datasets share are not meant for generated reviews.
+    settings = load("demo", overrides=["train.epochs=20", "export.targets=[]"])
     dump = sample.write_dump(settings.home / "landing" / "demo")
     click.echo(f"These hotels and their reviews are generated, not real: {dump}")
     call = Call(settings, settings.models[0], today(), is_backfill=False, as_json=False)
-    _run(call, [call.model], [str(dump)], {})
+    Run(call, _show_stage).all([call.model], [str(dump)])
 
-    from whyrec.jobs.serving.recommend import recommend
+    from whyrec.jobs.serving.asker import Asker
 
     for context in ({}, {"companion": "business"}, {"companion": "family"}):
         options = "".join(f" --context {name}={value}" for name, value in context.items())
         click.echo(f"\n$ whyrec recommend {sample.USER} --dataset demo{options} -k 3")
-        rows = recommend(settings, call.model, sample.USER, context, 3)
-        show_recommendations(rows.to_pylist())
+        rows = Asker(settings, call.model).recommend(sample.USER, 3, context)
+        show_list(rows.to_pylist())
 
 
 @click.command()
@@ -44,17 +39,18 @@ def demo() -> None:
 def run(call: Call, paths: Sequence[str]) -> None:
     """Run every stage, from dumps to recommendations.
 
-    It trains, promotes and scores each of the dataset's models, or only --model.
+    It trains, promotes and scores each of the dataset's models, or only --model,
+    and then writes any `export.targets`.
     With --as-of it stops after training, and leaves what is served as it is.
     """
     is_chosen = click.get_current_context().params["model"]
     models = [call.model] if is_chosen else list(dict.fromkeys(call.settings.models))
-    results: Result = {}
+    stages = Run(call) if call.as_json else Run(call, _show_stage)
     try:
-        _run(call, models, paths, results)
+        stages.all(models, paths)
     finally:
         if call.as_json:
-            show(results, as_json=True)
+            show(stages.results, as_json=True)
 
 
 @click.command()
@@ -62,10 +58,10 @@ def run(call: Call, paths: Sequence[str]) -> None:
 @click.option("--remove", is_flag=True, help="Undo these dumps instead.")
 @options.shared
 def ingest(call: Call, paths: Sequence[str], remove: bool) -> None:
-    """Read files, folders or globs into reviews, items and rejects."""
+    """Read files, folders, globs or s3:// addresses into reviews, items and rejects."""
     files = Stages(call).ingest(paths, remove)
     show(files, call.as_json)
-    _fail_on_refusals(files)
+    fail_on_refusals(files)
 
 
 @click.command()
@@ -103,49 +99,9 @@ def score(call: Call) -> None:
     show(Stages(call).score(), call.as_json)
 
 
-def _run(call: Call, models: Sequence[str], paths: Sequence[str], results: Result) -> None:
-    """Run the stages in order. Each result is shown, and put in `results`, as it comes."""
-    from whyrec.jobs.shared.recipe import model_config
-    from whyrec.tables import REVIEWS
-
-    for model in models:
-        model_config(call.settings, model)  # a typo should not wait for three stages
-    stages = Stages(call)
-    results["ingest"] = _step(call, "ingest", partial(stages.ingest, paths))
-    if not stages.job.warehouse.version(REVIEWS):  # nothing else to go on with
-        _fail_on_refusals(results["ingest"])
-    results["extract"] = _step(call, "extract", stages.extract)
-    results["features"] = _step(call, "features", stages.features)
-    faults = []
-    for model in models:
-        try:
-            for stage, result in _model_stages(replace(call, model=model)):
-                results[stage] = result if len(models) == 1 else [*results.get(stage, []), result]
-        except WhyrecError as fault:  # the other models still get their turn
-            faults.append(str(fault))
-    _fail_on_refusals(results["ingest"], *faults)
-
-
-def _model_stages(call: Call) -> Iterator[tuple[str, Result]]:
-    stages = Stages(call)
-    serving = {} if call.is_backfill else {"promote": stages.promote, "score": stages.score}
-    for name, stage in {"train": stages.train, **serving}.items():
-        yield name, _step(call, name, stage)
-
-
-def _step(call: Call, name: str, stage: Callable[[], Any]) -> Any:
-    log.info("Starting %s", name)
-    result = stage()
-    if not call.as_json:
-        click.secho(f"\n{name}", bold=True)
-        show(result, as_json=False)
-    return result
-
-
-def _fail_on_refusals(files: Sequence[Result], *other_faults: str) -> None:
-    refusals = [f"Refused {f['path']}: {f['note']}" for f in files if f["status"] == "refused"]
-    if refusals or other_faults:
-        raise WhyrecError("\n".join([*refusals, *other_faults]))
+def _show_stage(name: str, result: Any) -> None:
+    click.secho(f"\n{name}", bold=True)
+    show(result, as_json=False)
 
 
 COMMANDS = [demo, run, ingest, extract, features, train, promote, score]

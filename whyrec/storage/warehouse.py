@@ -83,7 +83,7 @@ class Warehouse:
                 continue
             if wanted.type != held[column.name].type:  # delta-rs merges the two types' fields
                 stored.alter.add_columns(
-                    Field(wanted.name, wanted.type, held[column.name].nullable)
+                    Field(wanted.name, wanted.type, nullable=held[column.name].nullable)
                 )
             if column.nullable and not held[column.name].nullable:
                 stored.alter.drop_column_not_null(column.name)

@@ -1,7 +1,7 @@
 import pytest
 
 from whyrec.jobs.serving.sentences import SentenceChecker
-from whyrec.jobs.serving.wording import Claim
+from whyrec.jobs.shared.claim import Claim
 from whyrec.models.data.dataset import Ids, Vocabulary
 from whyrec.models.data.tokens import RESERVED
 

@@ -66,7 +66,8 @@ def register(settings, snapshot, users=()):
 
 
 def quote(review, sentence, feature="pool"):
-    return {"review_id": review, "feature": feature, "polarity": 1, "sentence": sentence}
+    said = {"review_id": review, "feature": feature, "polarity": 1, "sentence": sentence}
+    return said | {"reviewed_on": None}
 
 
 @pytest.fixture
@@ -98,8 +99,12 @@ def crowded(job):
     entries = ({"category": "with", "context": c, "feature": f} for c, f in weights)
     put(warehouse, tables.FEATURE_WEIGHTS, *(labels | entry for entry in entries))
     claims = [{"feature": f, "polarity": 1} for f in ("zorblax", "pool")]
-    put(warehouse, tables.SNAPSHOT_PROFILES, labels | {"claims": claims})
-    put(warehouse, tables.ITEM_PROFILES, {"claims": claims, "evidence": quotes})
+    claims += [claims[1] | {"opinions": ["quuxy"]}, claims[1] | {"counted": ["zorblax pool"]}]
+    profile = {"claims": claims, "terms": [{"term": "zorblax"}]}
+    put(warehouse, tables.SNAPSHOT_PROFILES, labels | profile)
+    put(warehouse, tables.ITEM_PROFILES, profile | {"evidence": quotes, "term_evidence": quotes})
+    put(warehouse, tables.SIMILAR_ITEMS, {"evidence": quotes})
+    put(warehouse, tables.ITEM_CHANGES, {"feature": "zorblax"}, {"feature": "pool"})
     common = {"split": "train", "praised": ["pool"]}
     seal(
         warehouse,
@@ -121,6 +126,7 @@ def crowded(job):
         {"rank": 2, "explanation": f"“{LONG_GONE}” 3 of 3."},
         {"rank": 3, "explanation": "3 of 3 praise the zorblax.", "evidence": quotes[:1]},
         {"rank": 4, "explanation": f"“{HIS}” 3 of 3.", "evidence": quotes[1:]},
+        {"rank": 5, "explanation": '3 of 3 complain about the pool ("pool", "so quuxy").'},
     ]
     put(warehouse, tables.RECOMMENDATIONS, *({"model": "m", "user_id": "bob"} | r for r in lists))
 
@@ -146,10 +152,12 @@ def assert_erased(warehouse):
     assert column(warehouse, tables.VOCABULARY, "token") == ["pool"]
     assert column(warehouse, tables.FEATURE_WEIGHTS, "context") == ["family"]
     assert column(warehouse, tables.ITEM_PROFILES, "evidence") == [[quote("r3", HIS)]]
+    assert column(warehouse, tables.SIMILAR_ITEMS, "evidence") == [[quote("r3", HIS)]]
+    assert column(warehouse, tables.ITEM_CHANGES, "feature") == ["pool"]
     assert column(warehouse, tables.PREDICTIONS, "explanation") == [*[None] * 5, HIS, "a pool"]
     assert column(warehouse, tables.PREDICTIONS, "features") == [*[None] * 6, ["pool"]]
     served = column(warehouse, tables.RECOMMENDATIONS, "explanation")
-    assert served == [*[WITHDRAWN] * 3, f"“{HIS}” 3 of 3."]
+    assert served == [*[WITHDRAWN] * 4, f"“{HIS}” 3 of 3."]
     assert column(warehouse, tables.FORGOTTEN, "is_finished") == [True]
     assert list(Snapshot.all(warehouse)) == []
 
@@ -163,7 +171,7 @@ def test_a_forgotten_user_is_in_no_file_and_what_remains_elsewhere_is_listed(cro
     report = settings.home / "reports" / f"{settings.dataset}.html"
     report.parent.mkdir()
     report.touch()
-    assert len({path.parts[0] for path in files_holding(Path(warehouse.root), *SECRETS)}) == 12
+    assert len({path.parts[0] for path in files_holding(Path(warehouse.root), *SECRETS)}) == 14
 
     def call(*options):
         environment = {"WHYREC_HOME": str(settings.home)}

@@ -2,18 +2,32 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
+from datetime import date
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from whyrec.cli.options import Call
 from whyrec.errors import WhyrecError
+from whyrec.settings import Settings
 
 if TYPE_CHECKING:
     from whyrec.jobs.runtime.spark_job import SparkJob
 
 Result = dict[str, Any]
 HEADLINE = re.compile(r"bias_test_rmse|test_rmse_\w+|test_(?!\w+_users)\w+")
+
+
+@dataclass(frozen=True)
+class Call:
+    """What a caller chose, resolved once for all the stages."""
+
+    settings: Settings
+    model: str
+    as_of: date
+    is_backfill: bool
+    """Whether the caller chose the cutoff."""
+    as_json: bool
+    """Whether a program reads the results, which then hold every metric."""
 
 
 class Stages:

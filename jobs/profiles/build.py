@@ -1,0 +1,76 @@
+"""Each item's profile, from the reviews that count at a cutoff."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from whyrec.jobs.profiles.corpus import learn_usage
+from whyrec.jobs.profiles.keywords import item_vectors
+from whyrec.jobs.profiles.opinions import Opinion
+from whyrec.jobs.profiles.proper_names import name_features
+from whyrec.jobs.profiles.workers import DESCRIBED, describe_batches
+from whyrec.jobs.runtime.spark_job import materialise
+
+CALENDAR = ("destination", "month", "day_of_week")
+"""The contexts that say where and when, not who."""
+
+
+def item_profiles(
+    reviews: DataFrame,
+    items: DataFrame,
+    documents: DataFrame,
+    mentions: DataFrame,
+    unreviewed: DataFrame,
+    groups: Sequence[Sequence[str]] = (),
+    quoted: bool = True,
+) -> DataFrame:
+    """For each item of `reviews`, and each id in `unreviewed`."""
+    reviews = reviews.withColumn("day", F.to_date("reviewed_at"))
+    names = name_features(reviews, items, mentions)
+    opinions = materialise(
+        mentions.join(reviews.select("review_id", "item_id", "rating", "day"), "review_id")
+        .join(names, "feature", "anti")
+        .select("item_id", *Opinion._fields)
+    )
+    usage = learn_usage(opinions, groups)
+    described = (
+        opinions.repartition(reviews.sparkSession.sparkContext.defaultParallelism, "item_id")
+        .groupBy("item_id")
+        .agg(F.collect_list(F.struct(*Opinion._fields)))
+        .mapInArrow(
+            partial(describe_batches, usage=usage, quoted=quoted), from_arrow_schema(DESCRIBED)
+        )
+    )
+    profiles = materialise(
+        _summaries(reviews)
+        .unionByName(unreviewed.withColumn("reviews", F.lit(0)), allowMissingColumns=True)
+        .join(items, "item_id", "left")
+    )
+    for part in (described, _audiences(reviews), item_vectors(reviews, profiles, documents, usage)):
+        profiles = profiles.join(part, "item_id", "left")
+    defaults = {"destination": F.col("city"), "is_open": F.lit(True)}
+    defaults |= {name: F.array() for name in (*DESCRIBED.names[1:], "audiences")}
+    return profiles.withColumns({name: F.coalesce(name, each) for name, each in defaults.items()})
+
+
+def _summaries(reviews: DataFrame) -> DataFrame:
+    return reviews.groupBy("item_id").agg(
+        F.count("*").alias("reviews"),
+        F.avg("rating").alias("mean_rating"),
+        F.mode(F.try_element_at("context", F.lit("destination")), True).alias("destination"),
+    )
+
+
+def _audiences(reviews: DataFrame) -> DataFrame:
+    audience = F.struct("category", "context", "reviews", "mean_rating")
+    return (
+        reviews.select("item_id", "rating", F.explode("context").alias("category", "context"))
+        .where(~F.col("category").isin(*CALENDAR))
+        .groupBy("item_id", "category", "context")
+        .agg(F.count("*").alias("reviews"), F.avg("rating").alias("mean_rating"))
+        .groupBy("item_id")
+        .agg(F.array_sort(F.collect_list(audience)).alias("audiences"))
+    )

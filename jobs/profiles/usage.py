@@ -1,0 +1,135 @@
+"""How a corpus talks, which tells what is particular in one item's reviews."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from typing import NamedTuple
+
+from whyrec.jobs.text.word_classes import BLAND, VAGUE, without_degree
+from whyrec.models.data.item_words import GENERIC
+
+POINTED_AT = 0.12
+"""A feature that follows "this" or "these" so often is what the item is: "this tuner"."""
+PAIRING = frozenset({"and", "&", "n", "with", "or"})
+"""Praise of "mac and cheese" is none of the cheese."""
+ATTRIBUTIVE = 0.03
+"""An opinion that stands just before its feature so often is an adjective."""
+
+
+class Spelt(NamedTuple):
+    """How often a feature is written one way, and after which words."""
+
+    feature: str
+    phrase: str
+    mentions: int
+    after_the: int
+    after_this: int
+    inside: int
+    """Not at the start of its sentence, where any word has a capital."""
+
+
+class Said(NamedTuple):
+    feature: str
+    opinion: str
+    polarity: int
+    mentions: int
+    attributive: int
+
+
+@dataclass
+class Usage:
+    latest: date | None = None
+    """The day of the newest review, from which ages count."""
+    total: int = 1
+    groups: Mapping[str, str] = field(default_factory=dict)
+    sizes: Counter[str] = field(default_factory=Counter)
+    own_nouns: set[str] = field(default_factory=set)
+    plurals: dict[str, str] = field(default_factory=dict)
+    capitals: dict[str, str] = field(default_factory=dict)
+    adjectives: set[str] = field(default_factory=set)
+    sides: Counter[tuple[str, int]] = field(default_factory=Counter)
+    """Mentions by opinion and polarity."""
+    rates: Counter[tuple[str, int, str]] = field(default_factory=Counter)
+    """Mentions by topic, polarity and adjective; "" stands for all opinions."""
+
+    def topics(self, feature: str) -> tuple[str, ...]:
+        """What a mention counts for: "miso ramen" for ramen too, but "ice cream" not for cream."""
+        if feature in self.groups:
+            return (self.groups[feature],)
+        if not PAIRING.isdisjoint(words := feature.split()):
+            return (feature,)
+        heads = (" ".join(words[start:]) for start in range(max(len(words) - 2, 1), len(words)))
+        wider = [
+            self.groups.get(head, head)
+            for head in heads
+            if head not in GENERIC and self.sizes[head] > 2 * max(self.sizes[feature], 1)
+        ]
+        # What comes before the item's own noun is mostly its brand.
+        is_own = not self.own_nouns.isdisjoint(wider) or words[-1] in GENERIC
+        return tuple(dict.fromkeys(wider if is_own and wider else [feature, *wider]))
+
+    def adjective(self, opinion: str) -> str:
+        """The opinion as one word that can describe a feature, or nothing."""
+        return word if (word := without_degree(opinion)) in self.adjectives else ""
+
+    def label(self, topic: str) -> str:
+        """With the number and the capitals that reviewers mostly give it."""
+        words = self.plurals.get(topic, topic).split()
+        return " ".join(self.capitals.get(word, word) for word in words)
+
+    def names_a_feature(self, topic: str) -> bool:
+        """Not the item as a whole, as "pizza place" does, nor a brand."""
+        if topic in GENERIC or topic in VAGUE:
+            return False
+        spelt = self.capitals.get(topic, topic)
+        is_name = spelt != topic and not spelt.isupper()
+        return topic in self.groups or not (is_name or topic.split()[-1] in GENERIC)
+
+    def sureness(self, opinion: str, polarity: int) -> float:
+        """Near 1 for words that are common, and nearly always on this side."""
+        word = without_degree(opinion)
+        return self.sides[word, polarity] / (sum(self.sides[word, side] for side in (-1, 0, 1)) + 3)
+
+    def learn_spellings(self, rows: Iterable[Spelt]) -> None:
+        pointed: Counter[str] = Counter()
+        numbers: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        forms: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for row in rows:
+            self.sizes[row.feature] += row.mentions
+            pointed[row.feature] += row.after_this
+            if (lower := row.phrase.lower()).startswith(row.feature[:-1]):
+                numbers[row.feature][lower] += row.after_the
+            for word in row.phrase.split():
+                forms[word.lower()][word] += row.inside
+        self.own_nouns = {f for f, n in pointed.items() if n >= max(POINTED_AT * self.sizes[f], 2)}
+        self.plurals = {
+            feature: form
+            for feature, counts in numbers.items()
+            if (form := _usual(counts, 0.5)).endswith("s") and len(form) - len(feature) in (1, 2)
+        }
+        usual = {word: _usual(counts, 0.6) for word, counts in forms.items()}
+        self.capitals = {word: form for word, form in usual.items() if form and form != word}
+
+    def learn_opinions(self, rows: Iterable[Said]) -> None:
+        """After `groups` and the spellings, since it counts by topic."""
+        rows = list(rows)
+        attributive: Counter[str] = Counter()
+        for row in rows:
+            self.sides[without_degree(row.opinion), row.polarity] += row.mentions
+            attributive[without_degree(row.opinion)] += row.attributive
+        self.adjectives = {
+            word
+            for word, count in attributive.items()
+            if " " not in word and word not in BLAND
+            if count >= max(ATTRIBUTIVE * sum(self.sides[word, side] for side in (-1, 0, 1)), 2)
+        }
+        for row in rows:
+            for topic in self.topics(row.feature):
+                for adjective in {"", self.adjective(row.opinion)}:
+                    self.rates[topic, row.polarity, adjective] += row.mentions
+
+
+def _usual(counts: Counter[str], share: float) -> str:
+    form = max(sorted(counts), key=counts.__getitem__)
+    return form if counts[form] > max(share * counts.total(), 1) else ""

@@ -1,0 +1,1 @@
+"""What `whyrec.open` returns, and what it shares with the command line."""
