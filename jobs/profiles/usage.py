@@ -79,11 +79,11 @@ class Usage:
         return " ".join(self.capitals.get(word, word) for word in words)
 
     def names_a_feature(self, topic: str) -> bool:
-        """Not the item as a whole, as "pizza place" does, nor a brand."""
+        """Not the item as a whole, as "pizza place" does, nor a brand or people."""
         if topic in GENERIC or topic in VAGUE:
             return False
-        spelt = self.capitals.get(topic, topic)
-        is_name = spelt != topic and not spelt.isupper()
+        names = (self.capitals.get(each, "") for each in topic.split(" and "))
+        is_name = all(name and not name.isupper() for name in names)
         return topic in self.groups or not (is_name or topic.split()[-1] in GENERIC)
 
     def sureness(self, opinion: str, polarity: int) -> float:

@@ -15,10 +15,10 @@ from whyrec.jobs.text.feature_names import singular
 from whyrec.jobs.text.meanings import meanings
 
 SAME, RELATED = 0.82, 0.5
-"""The cosines from which a praised word meets a need, and a faulted one tells against it."""
+"""The cosines from which a praised word meets a need, and a disliked one tells against it."""
 EXTRA_WORD = 0.9
 """What is left of a match for each word that the need does not ask for."""
-SPECIALITY = 24
+SPECIALITY = 40
 PERSONAL = 0.7
 """How much of the log of a score a user's taste can give."""
 
@@ -97,7 +97,9 @@ class Index:
         is_best = net == strength[item]
         entry[item[is_best]] = entries[is_best]
 
-        against = self._entries((closeness >= RELATED) & (self.lengths == len(need.words)))
+        is_opposite = (closeness >= RELATED) & ~self._is_liked
+        is_against = (is_opposite | (closeness >= SAME)) & (self.lengths == len(need.words))
+        against = self._entries(is_against)
         excess = (self.faulting[against] - self.praising[against]).clip(0)
         objections = np.bincount(self.item[against], excess, items) * (not need.is_negated)
         strength[2 * objections > strength] = 0

@@ -33,7 +33,13 @@ def test_a_group_counts_as_one_feature():
         (said("salad bar", "good", times=4) + said("bar", "good", times=1), {"salad bar": 4}),
         (said("ice cream", "good", times=4) + said("cream", "good", times=2), {"ice cream": 4}),
         (said("wine and bar", "good", times=1) + said("bar", "good", times=2), {}),
-        (said("dishes", "good") + said("pizza place", "good") + said("Fender", "good"), {}),
+        (
+            said("dishes", "good")
+            + said("pizza place", "good")
+            + said("Ann and Bo", "good")
+            + said("Fender", "good"),
+            {},
+        ),
     ],
 )
 def test_a_phrase_counts_for_its_head_only_where_that_is_the_same_thing(opinions, expected):
