@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from whyrec.jobs.profiles.evidence import Quoter
 from whyrec.jobs.profiles.opinions import MIN_REVIEWS, Opinion, Tally, years_before
-from whyrec.jobs.profiles.usage import Usage
+from whyrec.jobs.profiles.usage import Usage, is_literal
 from whyrec.jobs.shared.claim import Claim
-from whyrec.jobs.text.word_classes import content_words, without_degree
+from whyrec.jobs.text.word_classes import NUISANCES, content_words, without_degree
 
 A_SIDE = 40
 HALF_LIFE = 3.0
@@ -58,7 +58,7 @@ def _agreed(
         described, key=lambda a: len(described[a]) * math.log1p(lift(described[a], a)), default=""
     )
     is_own_noun = topic in usage.own_nouns
-    if is_own_noun and polarity > 0 and not adjective:
+    if (is_own_noun or topic in NUISANCES) and polarity > 0 and not adjective:
         return  # to praise "the tuner" of a tuner is to give its stars again
     lifted = max(1.0 if is_own_noun else lift(said), lift(described.get(adjective, ()), adjective))
     days = {each.review_id: each.day for each in said}.values()
@@ -77,7 +77,8 @@ def _described(topic: str, praise: Sequence[Opinion], usage: Usage) -> dict[str,
     """The adjectives that enough of the reviews use."""
     by_word: dict[str, Tally] = {}
     for each in praise:
-        by_word.setdefault(usage.adjective(each.opinion), Tally()).append(each)
+        if is_literal(each.feature, each.phrase):  # "easy to use" is no "easy usability"
+            by_word.setdefault(usage.adjective(each.opinion), Tally()).append(each)
     least = max(MIN_REVIEWS, DESCRIBED * Tally(praise).reviews())
     return {
         word: tally

@@ -19,6 +19,7 @@ def name_features(reviews: DataFrame, items: DataFrame, mentions: DataFrame) -> 
     feature, phrase = F.col("feature"), F.col("phrase")
     own_words = _words(F.concat_ws(" ", "name", "city")).alias("own_words")
     is_own = phrase.rlike(r"^\p{Lu}") & F.arrays_overlap(_words(phrase), "own_words")
+    is_own |= feature.contains(" ") & (F.size(F.array_except(_words(feature), "own_words")) == 0)
     has_capitals, count = phrase.rlike(CAPITALISED), F.count("*")
     is_proper = (3 * F.count_if(has_capitals) > 2 * count) & F.bool_or(
         has_capitals & ~F.col("sentence").startswith(phrase)

@@ -1,7 +1,7 @@
 """How a corpus talks, which tells what is particular in one item's reviews."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import NamedTuple
@@ -13,6 +13,7 @@ POINTED_AT = 0.12
 """A feature that follows "this" or "these" so often is what the item is: "this tuner"."""
 PAIRING = frozenset({"and", "&", "n", "with", "or"})
 """Praise of "mac and cheese" is none of the cheese."""
+LABELS = {"usability": "ease of use"}
 ATTRIBUTIVE = 0.03
 """An opinion that stands just before its feature so often is an adjective."""
 
@@ -45,6 +46,8 @@ class Usage:
     groups: Mapping[str, str] = field(default_factory=dict)
     sizes: Counter[str] = field(default_factory=Counter)
     own_nouns: set[str] = field(default_factory=set)
+    verbs: set[str] = field(default_factory=set)
+    """Features that never follow "the", as in "easy to assemble"."""
     plurals: dict[str, str] = field(default_factory=dict)
     capitals: dict[str, str] = field(default_factory=dict)
     adjectives: set[str] = field(default_factory=set)
@@ -75,16 +78,17 @@ class Usage:
 
     def label(self, topic: str) -> str:
         """With the number and the capitals that reviewers mostly give it."""
-        words = self.plurals.get(topic, topic).split()
+        words = (LABELS.get(topic) or self.plurals.get(topic, topic)).split()
         return " ".join(self.capitals.get(word, word) for word in words)
 
     def names_a_feature(self, topic: str) -> bool:
-        """Not the item as a whole, as "pizza place" does, nor a brand or people."""
-        if topic in GENERIC or topic in VAGUE:
+        """Not the item as a whole, as "pizza place" does, nor a verb, a brand or people."""
+        if topic in GENERIC or topic in VAGUE or topic in self.verbs:
             return False
-        names = (self.capitals.get(each, "") for each in topic.split(" and "))
-        is_name = all(name and not name.isupper() for name in names)
-        return topic in self.groups or not (is_name or topic.split()[-1] in GENERIC)
+        words = [word for word in topic.split() if word not in PAIRING]
+        names = (self.capitals.get(word, "") for word in words)
+        is_name = all(name and not name.isupper() for name in names) or any(map(str.isdigit, words))
+        return topic in self.groups or not (is_name or words[-1] in GENERIC)
 
     def sureness(self, opinion: str, polarity: int) -> float:
         """Near 1 for words that are common, and nearly always on this side."""
@@ -92,24 +96,29 @@ class Usage:
         return self.sides[word, polarity] / (sum(self.sides[word, side] for side in (-1, 0, 1)) + 3)
 
     def learn_spellings(self, rows: Iterable[Spelt]) -> None:
-        pointed: Counter[str] = Counter()
-        numbers: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        by_feature: defaultdict[str, list[Spelt]] = defaultdict(list)
         forms: defaultdict[str, Counter[str]] = defaultdict(Counter)
         for row in rows:
-            self.sizes[row.feature] += row.mentions
-            pointed[row.feature] += row.after_this
-            if (lower := row.phrase.lower()).startswith(row.feature[:-1]):
-                numbers[row.feature][lower] += row.after_the
+            by_feature[row.feature].append(row)
             for word in row.phrase.split():
                 forms[word.lower()][word] += row.inside
-        self.own_nouns = {f for f, n in pointed.items() if n >= max(POINTED_AT * self.sizes[f], 2)}
-        self.plurals = {
-            feature: form
-            for feature, counts in numbers.items()
-            if (form := _usual(counts, 0.5)).endswith("s") and len(form) - len(feature) in (1, 2)
-        }
+        for feature, own in by_feature.items():
+            self._learn_feature(feature, own)
         usual = {word: _usual(counts, 0.6) for word, counts in forms.items()}
         self.capitals = {word: form for word, form in usual.items() if form and form != word}
+
+    def _learn_feature(self, feature: str, rows: Sequence[Spelt]) -> None:
+        self.sizes[feature] = size = sum(row.mentions for row in rows)
+        if sum(row.after_this for row in rows) >= max(POINTED_AT * size, 2):
+            self.own_nouns.add(feature)
+        literal = [row for row in rows if is_literal(feature, row.phrase)]
+        nouns: Counter[str] = Counter()
+        for row in literal:
+            nouns[row.phrase.lower()] += row.after_the
+        if " " not in feature and sum(row.mentions for row in literal) >= 10 and not nouns.total():
+            self.verbs.add(feature)
+        if (form := _usual(nouns, 0.5)).endswith("s") and len(form) - len(feature) in (1, 2):
+            self.plurals[feature] = form
 
     def learn_opinions(self, rows: Iterable[Said]) -> None:
         """After `groups` and the spellings, since it counts by topic."""
@@ -122,6 +131,9 @@ class Usage:
             word
             for word, count in attributive.items()
             if " " not in word and word not in BLAND
+            if not (
+                word.endswith("ly") and word[:-2] in attributive
+            )  # "nicely", but not "friendly"
             if count >= max(ATTRIBUTIVE * sum(self.sides[word, side] for side in (-1, 0, 1)), 2)
         }
         for row in rows:
@@ -130,6 +142,11 @@ class Usage:
                     self.rates[topic, row.polarity, adjective] += row.mentions
 
 
+def is_literal(feature: str, phrase: str) -> bool:
+    """Whether a phrase is the feature's own noun, and not a verb for it, as "works" is."""
+    return feature[:-1].replace("-", "") in phrase.lower().replace("-", "")
+
+
 def _usual(counts: Counter[str], share: float) -> str:
-    form = max(sorted(counts), key=counts.__getitem__)
+    form = max(sorted(counts), key=counts.__getitem__, default="")
     return form if counts[form] > max(share * counts.total(), 1) else ""

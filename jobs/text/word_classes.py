@@ -21,6 +21,8 @@ DEGREES = word_set(
 )
 VAGUE = word_set("dish entree course area evening day order part side piece aspect touch rest job")
 """Nouns that need another word before they name anything."""
+NUISANCES = word_set("noise wait hum hiss buzz smell lag latency crowd fee")
+"""To praise one of these is to praise how little there is of it."""
 NEGATIONS = word_set("not no never without")
 FUNCTION_WORDS = word_set(
     """a an the this that these those my our your their its his her some any all i me we us you it

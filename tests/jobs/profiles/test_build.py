@@ -77,6 +77,7 @@ def test_names_of_people_are_no_features_but_sights_and_dishes_are(spark):
         ("mr binh", "great", "And {} was great."),
         ("Space Needle", "close", "The {} is close."),
         ("Soundproofing", "great", "{} was great."),
+        ("hue inn", "great", "We found {} great."),
         ("TV", "big", "The {} was big."),
         ("staff", "helpful", "The {} was helpful."),
     ]
@@ -88,4 +89,4 @@ def test_names_of_people_are_no_features_but_sights_and_dishes_are(spark):
         spark.createDataFrame(rows, ["review_id", "phrase", "feature", "opinion", "sentence"]),
     )
 
-    assert {row.feature for row in names.collect()} == {"huong", "van duc", "mr binh"}
+    assert {row.feature for row in names.collect()} == {"huong", "van duc", "mr binh", "hue inn"}

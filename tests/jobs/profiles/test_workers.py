@@ -37,7 +37,8 @@ def test_a_group_counts_as_one_feature():
             said("dishes", "good")
             + said("pizza place", "good")
             + said("Ann and Bo", "good")
-            + said("Fender", "good"),
+            + said("Fender", "good")
+            + said("noise", "no"),
             {},
         ),
     ],
@@ -56,6 +57,15 @@ def test_praise_keeps_an_adjective_that_three_reviews_use():
     assert [(c["label"], c["opinions"]) for c in found.values()] == [
         ("rooms", ("quiet",)),
         ("BBQ", ()),
+    ]
+
+
+def test_a_verb_or_an_adverb_is_never_worded_as_a_noun_or_an_adjective():
+    found = claims(said("use", "easy") + said("fit", "nicely") + said("strap", "nice"))
+    assert [(c["label"], c["opinions"]) for c in found.values()] == [
+        ("fit", ()),
+        ("strap", ()),
+        ("ease of use", ()),
     ]
 
 

@@ -18,12 +18,8 @@ ITEMS = {
     "Mixed": {"opinions": said("hotel", "quiet") + said("street", "noisy", -1, 6)},
     "Loud": {"opinions": said("rooms", "not quiet", -1, 5)},
     "Family": {"opinions": said("place", "great", sentence=FOR_KIDS)},
-    "Grill": {
-        "opinions": said("beef", "good")
-        + said("meat", "dry", -1)
-        + said("fish", "good")
-        + said("chips", "good")
-    },
+    "Grill": {"opinions": said("beef", "good") + said("fish", "good") + said("chips", "good")},
+    "Dry": {"opinions": said("meat", "dry", -1)},
     "Chippy": {"opinions": said("fish & chips", "good") + said("crust", "gluten free")},
     "Torn": {
         "opinions": said("pool", "quiet", times=5)
