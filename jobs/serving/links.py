@@ -44,12 +44,12 @@ class Person:
     def _links(self, item: Profile) -> Iterator[Link]:
         """The most telling first."""
         particular = list(item.particular.values())
-        yield from self._written(particular[:LEADING])
-        for claim in particular[:LEADING]:
-            if review := self._known_for.get(claim.feature):
-                tie = f"{_rated(review)}, also praised for its {claim.label}."
-                yield Link(review.item.item_id, tie, claim)
-        yield from self._written(particular[LEADING:])
+        for claims in (particular[:LEADING], particular[LEADING:]):
+            yield from self._written(claims)
+            for claim in claims:
+                if review := self._known_for.get(claim.feature):
+                    tie = f"{_rated(review)}, also praised for its {claim.label}."
+                    yield Link(review.item.item_id, tie, claim)
         for category in self.catalogue.telling(item.categories):
             if review := self._listed_under.get(category):
                 yield Link(
