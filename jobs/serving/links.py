@@ -55,8 +55,9 @@ class Person:
                 yield Link(
                     review.item.item_id, f"{_rated(review)}, also listed under {category}.", None
                 )
-        if not particular:
-            yield from self._written(item.praise)
+        if review := self._in_town.get(item.destination):
+            yield Link(review.item.item_id, f"{_rated(review)}, also in {item.destination}.", None)
+        yield from self._written(item.praise)
 
     def _written(self, claims: Collection[Claim]) -> Iterator[Link]:
         for verb, said in (("liked", self._praised), ("complained about", self._faulted)):
@@ -92,6 +93,12 @@ class Person:
     @cached_property
     def _listed_under(self) -> dict[str, Review]:
         return {name: each for each in self.liked[::-1] for name in each.item.categories or ()}
+
+    @cached_property
+    def _in_town(self) -> dict[str | None, Review]:
+        """Where all items are in one place, to share it says nothing."""
+        located = (each for each in self.liked[::-1] if each.item.destination)
+        return {r.item.destination: r for r in located if len(self.catalogue.destinations) > 1}
 
 
 def _rated(review: Review) -> str:

@@ -6,7 +6,10 @@ from itertools import combinations
 
 COUNTS = re.compile(r"\((\d+) of (?:the )?(\d+)[^()]*\)|Watch out: (\d+) of (\d+)")
 WROTE = re.compile(r"You (liked|complained about) the ")
-RATED = re.compile(r"You gave ([\d.]+) stars? to .*?, also (praised for its|listed under) (.+?)\. ")
+RATED = re.compile(
+    r"You gave ([\d.]+) stars? to .*?, also (praised for its|listed under|in) (.+?)"
+    r"\. (?:Reviewers|Listed|Good) "
+)
 ALIKE = [
     set(words.split(","))
     for words in (
@@ -62,8 +65,10 @@ class Facts:
                 self.said[review["item_id"], m["feature"]].add((m["review_id"], m["polarity"]))
                 self.wrote[review["user_id"], review["item_id"], m["polarity"]].add(m["feature"])
                 self.sentences.add(tuple(m.values()))
-        profiles = rows("SELECT item_id, categories, claims FROM item_profiles")
-        self.categories = {each["item_id"]: each["categories"] or [] for each in profiles}
+        profiles = rows("SELECT item_id, categories, destination, claims FROM item_profiles")
+        self.listings = {
+            p["item_id"]: [*(p["categories"] or ()), p["destination"]] for p in profiles
+        }
         self.claims = {(p["item_id"], c["feature"]): c for p in profiles for c in p["claims"]}
 
     def judge(self, row):
@@ -115,8 +120,8 @@ class Facts:
             own = self.wrote[user, earlier, 1 if wrote[1] == "liked" else -1]
             return any(own & {claim["feature"], *claim["counted"]} for claim in praised)
         stars, way, what = RATED.search(row["explanation"]).groups()
-        if way == "listed under":
-            is_shared = what in self.categories[item] and what in self.categories[earlier]
+        if way != "praised for its":
+            is_shared = what in self.listings[item] and what in self.listings[earlier]
         else:
             theirs = (
                 self.claims.get((earlier, c["feature"])) for c in praised if c["label"] == what

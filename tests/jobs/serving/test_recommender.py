@@ -149,7 +149,9 @@ KITCHENS = catalogue(
                 *said("pizza crust", "burnt", -1),
             ],
             "categories": ["Japanese"],
+            "destination": "Kyoto",
         },
+        "Stall": {"destination": "Kyoto"},
         "Oka": {"opinions": said("ramen", "good", times=5), "destination": "Oslo"},
         "Sushi Co.": {"categories": ["Japanese"], "destination": "Oslo"},
         "Diner": {"opinions": said("service", "good", times=300)},
@@ -164,6 +166,7 @@ KITCHENS = catalogue(
         ("Oka", 4, [], [], "You gave 4 stars to Oka, also praised for its ramen. "),
         ("Oka", 2, [], ["broth"], "You complained about the broth at Oka. "),
         ("Sushi Co.", 4.5, [], [], "You gave 4.5 stars to Sushi Co., also listed under Japanese. "),
+        ("Stall", 5, [], [], "You gave 5 stars to Stall, also in Kyoto. "),
         ("Oka", 4, [], ["ramen"], ""),
         ("Oka", 2, ["ramen"], [], ""),
         ("Diner", 5, ["pizza"], [], ""),  # the warning below would take it back
