@@ -64,14 +64,14 @@ class Quoter:
         return self._sureness(each) - _awkwardness(each.sentence) - 0.4 * age
 
     def _sureness_of(self, each: Opinion) -> float:
-        """The tagger errs most on rare words, on distant pairs and against the review's stars."""
+        """The tagger errs most on rare words, on distant pairs and in hedged praise."""
         sentence = each.sentence
         gap = abs(sentence.find(each.opinion) - sentence.find(each.phrase)) - len(each.phrase)
         doubts = (
             (each.review_id, sentence, -each.polarity) in self.sides,
             _HEDGED.search(sentence),
             each.polarity > 0 and _NEGATED.search(sentence),
-            (each.rating - 3.5) * each.polarity < 0,
+            each.polarity > 0 and each.rating < 3.5,
         )
         sureness = self.usage.sureness(each.opinion, each.polarity)
         return 2 * sureness - min(max(gap - 15, 0) / 25, 2) - 0.8 * sum(map(bool, doubts))

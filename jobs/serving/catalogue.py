@@ -18,6 +18,8 @@ from whyrec.settings import Filters, Rules
 
 LISTED = ("item_id", "name", "destination", "is_open", "reviews", "brand", *FILTERED)
 SHORTLIST = 200
+NOTICED = 0.05
+"""What a smaller share of an item's reviews praise is a trifle, however rare elsewhere."""
 Read = Callable[[list[str]], pa.Table]
 """From names of the profiles' columns to those columns."""
 
@@ -44,7 +46,8 @@ class Profile:
     def particular(self) -> dict[str, Claim]:
         """By feature, the praise that sets it apart, the most salient first."""
         ordered = sorted(self.praise, key=lambda claim: -claim.salience)
-        return {claim.feature: claim for claim in ordered if claim.is_particular}
+        least = NOTICED * self.reviews
+        return {c.feature: c for c in ordered if c.is_particular and c.agreeing >= least}
 
 
 class Catalogue:
@@ -85,7 +88,8 @@ class Catalogue:
             rows = self.items.select([f.name for f in fields(Profile)[:-1]]).take(new).to_pylist()
             stored = self.column("claims").take(new).to_pylist()
             for place, row, claims in zip(new, rows, stored, strict=True):
-                self._profiles[place] = Profile(**row, claims=list(map(Claim.stored, claims)))
+                own = [c for c in map(Claim.stored, claims) if not _is_name(c, row["name"])]
+                self._profiles[place] = Profile(**row, claims=own)
         return [self._profiles[place] for place in places]
 
     def passing(self, filters: Filters, context: Mapping[str, str]) -> np.ndarray:
@@ -145,6 +149,11 @@ class Catalogue:
             if self.chain[place] not in seen:
                 seen.add(self.chain[place])
                 yield place
+
+
+def _is_name(claim: Claim, name: str | None) -> bool:
+    """To write "Serene Palace" is no praise of a serene palace."""
+    return any(f"{word} {claim.feature}" in (name or "").lower() for word in claim.opinions)
 
 
 def _descending(scores: np.ndarray, depth: int) -> Iterator[int]:

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from whyrec.jobs.serving.sentences import SentenceChecker
 
 PRAISES = 3
+STRONG = 10
+"""Reviews."""
 REASON = pa.schema(
     {"explanation": TEXT, "features": TEXTS, "is_generated": BOOL, "linked_item_id": TEXT}
 )
@@ -72,7 +74,7 @@ class Reasons:
         due = [*made, *(c for c in ranked if c.polarity > 0 and c.feature in occasions)]
         if link and link.claim:
             due.insert(len(made), link.claim)
-        claims = _choose(due, ranked, max(PRAISES, len(made)))
+        claims = _choose(item, due, ranked, max(PRAISES, len(made)))
         is_generated = bool(sentence) and isinstance(self.model, WritesSentences)
         opening = sentence if is_generated or not sentence else f"“{sentence.strip()}”"
         if link and link.claim and link.claim not in claims:
@@ -138,13 +140,14 @@ class Reasons:
         return self._steering[item.item_id]
 
 
-def _choose(due: list[Claim], ranked: list[Claim], praises: int) -> list[Claim]:
+def _choose(item: Profile, due: list[Claim], ranked: list[Claim], praises: int) -> list[Claim]:
     """What is `due`, then what sets the item apart, and one drawback that none of it contradicts.
 
-    Praise that could be said of any item is given only where there is no other.
+    Praise that other items get as well fills a free place only if many give it, or if there is no
+    other.
     """
-    praise = [claim for claim in ranked if claim.polarity > 0]
     faults = [claim for claim in ranked if claim.polarity < 0][:1]
-    particular = (claim for claim in praise if claim.is_particular)
-    chosen = list(islice(distinct([*due, *particular], faults), praises))
-    return (chosen or list(islice(distinct(praise, faults), 1))) + faults
+    particular = (claim for claim in ranked if claim.feature in item.particular)
+    strong = (claim for claim in item.praise if claim.agreeing >= STRONG)
+    chosen = list(islice(distinct([*due, *particular, *strong], faults), praises))
+    return (chosen or list(islice(distinct(item.praise, faults), 1))) + faults
