@@ -14,7 +14,8 @@ from pyspark.sql import functions as F
 
 from benchmarks.parser_rules import ParserRules
 from tagger.corpora import DOMAINS, reviews
-from tagger.examples import Stated, score
+from tagger.examples import Stated, score, verdicts
+from tagger.labels import hard
 from whyrec import settings
 from whyrec.jobs.extract.stage import extract
 from whyrec.jobs.runtime.spark_job import SparkJob
@@ -102,6 +103,7 @@ def main() -> None:
     torch.set_num_threads(1)
     rules = ParserRules(arguments.spacy_model)
     accuracy(arguments.data, rules)
+    print("hard sentences:", verdicts(hard()[1]))
     texts = [text for domain in DOMAINS for text in reviews(arguments.data, domain)]
     random.Random(0).shuffle(texts)
     alone, parser_rate = one_core(texts, rules)

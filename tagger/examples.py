@@ -2,12 +2,15 @@
 
 import random
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tagger.labels import Labelled
+from whyrec.jobs.text.mentions import find_mentions
 from whyrec.jobs.text.sentences import sentences, spelling, words
+from whyrec.jobs.text.tagger_file import Weights
 from whyrec.models.tagger import FEATURE, MAX_SPAN, OPINION
 
 Pair = tuple[int, int, int, int]
@@ -86,3 +89,15 @@ def score(found: Sequence[Iterable[Stated]], gold: Sequence[Iterable[Stated]]) -
         "recall": right / max(len(theirs), 1),
         "f1": 2 * right / max(len(ours) + len(theirs), 1),
     }
+
+
+def verdicts(rows: Sequence[Mapping[str, Any]], weights: Weights | None = None) -> dict[str, float]:
+    """The shares of hard sentences that are read right, wrongly, or not at all.
+
+    A row has a `text`, a `feature` and its `polarity`, where 0 is neither praise nor complaint.
+    """
+    found: Counter[str] = Counter()
+    for row, said in zip(rows, find_mentions([row["text"] for row in rows], weights), strict=True):
+        sides = {each.polarity for each in said if row["feature"] in each.phrase.lower()} - {0}
+        found["right" if sides == {row["polarity"]} - {0} else "wrong" if sides else "missed"] += 1
+    return {verdict: found[verdict] / len(rows) for verdict in ("right", "wrong", "missed")}

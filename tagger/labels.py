@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from itertools import accumulate, product
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tagger.corpora import DOMAINS, lines, reviews
 
@@ -59,6 +59,12 @@ def written() -> Iterator[Labelled]:
     """Hard sentences, of which many differ from another in one word."""
     for domain in DOMAINS:
         yield from (parsed(domain, line) for line in listed(f"written-{domain}.txt"))
+
+
+def hard() -> tuple[list[Any], list[Any]]:
+    """Hard sentences that nothing trains on: a half to tune by, and a half to report."""
+    rows = list(map(json.loads, listed("hard.jsonl")))
+    return rows[::2], rows[1::2]
 
 
 def listed(name: str) -> list[str]:

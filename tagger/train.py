@@ -83,10 +83,10 @@ def held_out_scores(weights: Weights, held_out: Sequence[Labelled]) -> dict[str,
 
 
 def finish(distilled: Weights, training: Sequence[Labelled], rng: random.Random) -> Weights:
-    sources, hard = list(training), list(written())
-    refined = refine(distilled, sources + 2 * hard, REFINING_EPOCHS, rng)
+    sources, contrasts = list(training), list(written())
+    refined = refine(distilled, sources + 2 * contrasts, REFINING_EPOCHS, rng)
     train_judge(
-        refined, sources + 4 * hard + list(generated(JUDGED_PATTERNS, rng)), JUDGE_EPOCHS, rng
+        refined, sources + 4 * contrasts + list(generated(JUDGED_PATTERNS, rng)), JUDGE_EPOCHS, rng
     )
     return refined
 

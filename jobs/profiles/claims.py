@@ -49,6 +49,8 @@ def _agreed(
     said = tally.side(polarity)
     if (clear := Tally(filter(quoter.is_clear, said))).reviews() < MIN_REVIEWS:
         return
+    if polarity < 0 and min(each.rating for each in said) == 5:
+        return  # "a tiny balcony" that cost nobody a star is no complaint
 
     def lift(opinions: Sequence[Opinion], adjective: str = "") -> float:
         return (len(opinions) + 1) / (share * usage.rates[topic, polarity, adjective] + 1)

@@ -36,6 +36,10 @@ class Asker:
         filters: Filters = NO_FILTERS,
         liked: Sequence[str] = (),
     ) -> pa.Table:
+        from whyrec.jobs.serving.recommender import require_ranking
+        from whyrec.models.zoo import model_type
+
+        require_ranking(model_type(self.model), liked)
         served = self.served()
         history = _history(served, user)
         lists = served.recommender.recommend([user], history, checked_k(k), context, liked, filters)

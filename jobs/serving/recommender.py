@@ -44,8 +44,7 @@ class Recommender:
         filters: Filters = NO_FILTERS,
     ) -> pa.Table:
         """Each user's list, given their reviews. `liked` items count as a five-star review each."""
-        if liked and not isinstance(self.model, Ranks):
-            raise WhyrecError("This model cannot rank from liked items. `grounded` and `ease` can.")
+        require_ranking(type(self.model), liked)
         context = resolve_context(context or {}, self.contexts)
         ranker, offered = self._offer(context, k)
         ids = [self.catalogue.items["item_id"][self.catalogue.find(each)].as_py() for each in liked]
@@ -122,6 +121,11 @@ class Recommender:
         offer = Ranker(self.model, items, context, shortlist, caps), offered
         self._offers = dict([*self._offers.items(), (key, offer)][-OFFERS_KEPT:])
         return offer
+
+
+def require_ranking(kind: type[Model], liked: Sequence[str]) -> None:
+    if liked and not issubclass(kind, Ranks):
+        raise WhyrecError("This model cannot rank from liked items. `grounded` and `ease` can.")
 
 
 class _Caps:

@@ -269,7 +269,7 @@ def test_changes_for_the_worse_lead_and_stories_have_dated_quotes(settings):
     text = text_of(settings)
     assert "Inn plain worse 1 1 Lux plain better" in text
     assert re.findall(r"(\w+) plain · \d review", text) == ["Inn", "Lux", "Rex"]
-    assert text.count("rivals. plain 2024-05-01") == 3
+    assert len(re.findall(r"Rivals \w+ for the plain: \d of \d. plain 2024-05-01", text)) == 3
 
 
 def test_contexts_with_no_difference_take_one_line(settings):

@@ -81,6 +81,10 @@ def test_a_complaint_has_the_words_that_tell_the_trouble():
     assert (claim["opinions"], claim["latest"]) == (("thin",), TODAY)
 
 
+def test_a_complaint_that_cost_nobody_a_star_is_no_warning():
+    assert claims([each._replace(rating=5) for each in said("balcony", "tiny", -1)]) == {}
+
+
 def test_what_is_rare_elsewhere_and_recent_is_more_salient():
     old = said("patio", "good", times=9, day=date(2015, 1, 1))
     found = claims(said("service", "good", times=9) + said("broth", "good", times=9) + old)

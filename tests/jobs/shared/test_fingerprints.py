@@ -54,7 +54,7 @@ def edit(path, old, new):
         ("jobs/text/vectors.py", "return ", "return -", of("training", "comparing")),
         ("jobs/text/mentions.py", "FLOOR = 0.12", "FLOOR = 0.2", {"extraction", *of("scoring")}),
         ("jobs/features/pmi.py", "F.sum(", "F.max(", {"features"}),
-        ("jobs/shared/profiles.py", "REVIEWS = 3", "REVIEWS = 4", {"features", "profiling"}),
+        ("jobs/profiles/opinions.py", "REVIEWS = 3", "REVIEWS = 4", {"features", "profiling"}),
         ("jobs/serving/wording.py", "Watch out", "Beware", of("scoring")),
         ("models/training/steps.py", "Adam(", "AdamW(", of("training", models=["caesar"])),
     ],

@@ -14,6 +14,10 @@ from whyrec.jobs.text.mentions import Mention, find_mentions
 
 PROSE = {
     "The room was not clean.": {("room", -1)},
+    "The prices were high.": {("price", -1)},
+    "The ceilings were high.": {("ceiling", 1)},
+    "The hotel next door has a lovely pool.": set(),
+    "The strap fell apart in a week.": {("strap", -1)},
     "The soup wasn't very good.": {("soup", -1)},
     "The food was great but the service was slow.": {("food", 1), ("service", -1)},
     "The room and pool were spotless.": {("room", 1), ("pool", 1)},
@@ -39,7 +43,7 @@ PROSE = {
     "Terrible hotel in Las Vegas.": {("hotel", -1)},
     "Excellent location in Los Angeles.": {("location", 1)},
     "Dirty rooms in Las Vegas.": {("room", -1)},
-    "Loved the pool, the staff 👎": {("pool", 1)},
+    "Loved the pool, the staff 👎": {("pool", 1), ("staff", -1)},
     "Terrible pico de gallo.": {("pico de gallo", -1)},
     "Neither the room nor the pool was clean.": set(),
     "I can't say the food was good.": {("food", -1)},

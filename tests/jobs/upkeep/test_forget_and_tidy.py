@@ -212,7 +212,7 @@ def test_an_erasure_that_is_cut_short_at_every_commit_still_ends(crowded, monkey
             break
         except KeyboardInterrupt:
             assert column(crowded.warehouse, tables.FORGOTTEN, "is_finished") == [False]
-    assert crashes == 13
+    assert crashes == 15
     assert_erased(crowded.warehouse)
 
 
