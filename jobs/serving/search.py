@@ -19,6 +19,7 @@ SAME, RELATED = 0.82, 0.5
 EXTRA_WORD = 0.9
 """What is left of a match for each word that the need does not ask for."""
 SPECIALITY = 40
+"""How steeply a hit falls behind the one whose reviews are most about the need."""
 PERSONAL = 0.7
 """How much of the log of a score a user's taste can give."""
 
@@ -55,12 +56,12 @@ class Index:
     ) -> pa.Table:
         """Only the items that meet every need. `affinities` are one user's scores of the items."""
         matches = [match for need in needs(query, self._pairs) for match in self._matches(need)]
-        is_hit = passing & np.all([each.strength > 0 for each in matches], axis=0)
+        is_hit = np.all([each.strength > 0 for each in matches], axis=0)
         scores = np.full(len(passing), -np.inf)
         scores[is_hit] = np.mean([np.log(each.strength[is_hit]) for each in matches], axis=0)
         if affinities is not None:
             scores[is_hit] += PERSONAL * _percentiles(affinities[is_hit])
-        places = self.catalogue.top(scores, k)
+        places = self.catalogue.top(np.where(passing, scores, -np.inf), k)
         found = []
         for place, item in zip(places, self.catalogue.profiles(places), strict=True):
             entries = {
@@ -87,26 +88,34 @@ class Index:
 
     def _match(self, need: Need) -> Match:
         closeness = self._closeness(need.words)
+        strength, entry = self._support(need, closeness)
+        if need.is_negated:
+            return Match(strength / (self.reviews + 10), entry)
+        objections = self._objections(need, closeness)
+        strength = (strength - objections) * (strength >= 2 * objections) / (self.reviews + 10)
+        if len(meeting := np.flatnonzero(strength)):
+            strength[meeting] *= self._speciality(need, meeting)
+        return Match(strength, entry)
+
+    def _support(self, need: Need, closeness: np.ndarray) -> Match:
+        """Each item's best term: its praise less its complaints, by how well it fits."""
         weight = self._fit(need, closeness) * EXTRA_WORD ** (self.lengths - len(need.words))
         entries, items = self._entries(weight > 0), len(self.reviews)
         entries = entries[self.praising[entries] >= 2 * self.faulting[entries]]
-        item, weighed = self.item[entries], weight[self.term[entries]]
-        net = (self.praising[entries] - self.faulting[entries]) * weighed
+        item = self.item[entries]
+        net = (self.praising[entries] - self.faulting[entries]) * weight[self.term[entries]]
         strength, entry = np.zeros(items), np.zeros(items, int)
         np.maximum.at(strength, item, net)
         is_best = net == strength[item]
         entry[item[is_best]] = entries[is_best]
-
-        is_opposite = (closeness >= RELATED) & ~self._is_liked
-        is_against = (is_opposite | (closeness >= SAME)) & (self.lengths == len(need.words))
-        against = self._entries(is_against)
-        excess = (self.faulting[against] - self.praising[against]).clip(0)
-        objections = np.bincount(self.item[against], excess, items) * (not need.is_negated)
-        strength[2 * objections > strength] = 0
-        strength = (strength - objections).clip(0) / (self.reviews + 10)
-        if not need.is_negated and len(meeting := np.flatnonzero(strength)):
-            strength[meeting] *= self._speciality(need, meeting)
         return Match(strength, entry)
+
+    def _objections(self, need: Need, closeness: np.ndarray) -> np.ndarray:
+        """Each item's complaints of the need itself, and of disliked things near it."""
+        is_near = (closeness >= SAME) | ((closeness >= RELATED) & ~self._is_liked)
+        entries = self._entries(is_near & (self.lengths == len(need.words)))
+        excess = (self.faulting[entries] - self.praising[entries]).clip(0)
+        return np.bincount(self.item[entries], excess, len(self.reviews))
 
     def _speciality(self, need: Need, places: np.ndarray) -> np.ndarray:
         """Up to 1. It counts for much where some item is all about the need, as about a dish."""

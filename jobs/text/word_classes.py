@@ -19,7 +19,9 @@ DEGREES = word_set(
     truly fairly amazingly surprisingly exceptionally relatively somewhat overly totally bit little
     way kinda slightly highly definitely more much"""
 )
-VAGUE = word_set("dish entree course area evening day order part side piece aspect touch rest job")
+VAGUE = word_set(
+    "dish entree course area evening day order part side piece aspect touch rest job read"
+)
 """Nouns that need another word before they name anything."""
 NUISANCES = word_set("noise wait hum hiss buzz smell lag latency crowd fee")
 """To praise one of these is to praise how little there is of it."""
