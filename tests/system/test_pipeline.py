@@ -274,7 +274,7 @@ def test_reviews_after_the_cutoff_change_no_list(spark, tmp_path):
 
     first = lists("first", records)
     assert first == lists("second", other_future)
-    assert any("Harbour Loft" in row and "nobody has reviewed it" in row for row in first)
+    assert any("Harbour Loft" in row and "It has no reviews yet" in row for row in first)
 
 
 @pytest.mark.parametrize("model", ["grounded", "lexrank"])
