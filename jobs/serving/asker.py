@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from whyrec.errors import WhyrecError
-from whyrec.jobs.serving.requests import VISITOR, checked_k, resolve_context
+from whyrec.jobs.serving.requests import VISITOR, checked_k, is_personal, resolve_context
 from whyrec.jobs.serving.served import Shelf, last_scoring
 from whyrec.settings import NO_FILTERS, Filters, Settings
 from whyrec.storage.warehouse import Warehouse
@@ -60,7 +60,7 @@ class Asker:
         user: str = VISITOR,
     ) -> pa.Table:
         shelf, context, affinities = self.shelf(), self._resolved(context), None
-        if user or context.keys() - {"destination"}:
+        if is_personal(user, context):
             served = self.served()
             shelf = served.shelf
             affinities = served.recommender.affinities(user, _history(served, user), context)

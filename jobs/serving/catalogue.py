@@ -106,13 +106,14 @@ class Catalogue:
         return list(islice(self.capped(islice(ranked, CAPPED_DEPTH * k)), k))
 
     def capped(self, places: Iterable[int]) -> Iterator[int]:
+        if not self.has_caps:
+            yield from places
+            return
         used: Counter[tuple[str, str]] = Counter()
         caps = {"brand": self.rules.max_per_brand, "category": self.rules.max_per_category}
         for place in places:
-            labels = (
-                [each for each in self._labels(place) if caps[each[0]]] if self.has_caps else []
-            )
-            if all(used[each] < (caps[each[0]] or 0) for each in labels):
+            labels = self._labels(place)
+            if all(used[kind, name] != caps[kind] for kind, name in labels):
                 used.update(labels)
                 yield place
 

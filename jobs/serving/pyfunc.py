@@ -18,7 +18,7 @@ from whyrec.errors import WhyrecError
 from whyrec.jobs.serving.catalogue import Catalogue
 from whyrec.jobs.serving.questions import Questions
 from whyrec.jobs.serving.recommender import Recommender
-from whyrec.jobs.serving.requests import OPINED, VISITOR, checked_k, resolve_context
+from whyrec.jobs.serving.requests import OPINED, VISITOR, checked_k, is_personal, resolve_context
 from whyrec.models.base import Model
 from whyrec.models.data.dataset import UNKNOWN, Ids
 from whyrec.settings import Filters, Rules
@@ -105,7 +105,7 @@ class Answerer:
             found = self.questions.similar(item, k, context, filters)
         elif query := request.get("search"):
             tastes = None
-            if user or context.keys() - {"destination"}:
+            if is_personal(user, context):
                 tastes = self.recommender.affinities(user, self._history(user), context)
             found = self.questions.search(query, k, context, filters, tastes)
         else:

@@ -24,6 +24,11 @@ def checked_k(k: int) -> int:
     return k
 
 
+def is_personal(user: str, context: Mapping[str, str]) -> bool:
+    """Whether a search needs the model's scores. A destination only filters."""
+    return bool(user or context.keys() - {"destination"})
+
+
 def latest(history: pa.Table) -> pa.Table:
     """One rating for each user and item, which likes and undated reviews may repeat, in order."""
     history = history.sort_by(

@@ -1,7 +1,7 @@
 """One dataset of a workspace, from Python."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date
 from typing import Any, TypedDict, Unpack
 
@@ -12,12 +12,11 @@ from whyrec.api.run import Run
 from whyrec.api.stages import Call
 from whyrec.dates import today
 from whyrec.jobs.export.stage import export
-from whyrec.jobs.serving.asker import Asker
+from whyrec.jobs.serving.asker import Asker, Context
 from whyrec.jobs.serving.requests import VISITOR
 from whyrec.settings import ExportFormat, Filters, Settings
 
 Id = str | int
-Context = Mapping[str, str] | None
 
 
 class Where(TypedDict, total=False):
