@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import torch
 from torch import Tensor, nn
@@ -24,6 +24,8 @@ class Config:
 
     PAPER: ClassVar[dict[str, Any]] = {}
     """Where the model's paper differs from the defaults."""
+    FORMERLY: ClassVar[dict[str, Any]] = {}
+    """What a stored model means by lacking a setting that was added since."""
     SPACE: ClassVar[dict[str, tuple[float, float] | list[Any]]] = {}
     """What `compare` tunes: a pair is a range on a log scale, and a list holds the choices."""
 
@@ -162,13 +164,21 @@ class Explains(Model):
         return [text for batch in self.batches(queries) for text in self.explain(batch)]
 
 
+class Steering(NamedTuple):
+    """What the evidence allows a sentence to say. Each tensor has a row for each query."""
+
+    tokens: Tensor
+    """What using each token adds to a log-probability."""
+    topics: Tensor
+    """A few phrases, of which the sentence should name one."""
+    merits: Tensor
+    """Their log-probabilities, before anything is known of the user."""
+
+
 class WritesSentences(Explains):
     @abstractmethod
-    def sentences(self, batch: Queries, steering: Tensor | None = None) -> list[list[str]]:
-        """Each query's candidate sentences, the best first.
-
-        `steering` has a row for each query: what using each token adds to a log-probability.
-        """
+    def sentences(self, batch: Queries, steering: Steering | None = None) -> list[list[str]]:
+        """Each query's candidate sentences, the best first."""
 
     @abstractmethod
     def sources(self, batch: Queries, data: Dataset) -> list[dict[str, list[str]]]:

@@ -1,15 +1,17 @@
 """CAESAR: context-aware explanation based on supervised attention (Li, Chen and Dong, 2021)."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 from torch.nn.utils.rnn import pad_sequence
 
-from whyrec.models.base import Explains, NamesFeatures
-from whyrec.models.data.dataset import UNKNOWN, Catalog, Examples, Ids, Queries
+from whyrec.models.base import Explains, NamesFeatures, Training
+from whyrec.models.data.dataset import UNKNOWN, Catalog, Dataset, Examples, Ids, Queries
+from whyrec.models.nn.item_praise import ItemPraise
 from whyrec.models.nn.layers import Attention, IdEmbedding, Interaction, pool
 from whyrec.models.nn.residual_rater import ResidualConfig, ResidualRater
 from whyrec.models.training.steps import Losses
@@ -32,6 +34,8 @@ class CaesarConfig(ResidualConfig):
     """The share of training examples that see an unknown user."""
     distinctive_only: bool = True
     """Give a context only the features that set it apart, and attend to popular ones as well."""
+    own_features: bool = True
+    """Attend to the features that the item is praised for, starting from how often it is."""
 
     PAPER: ClassVar[dict[str, Any]] = {
         "learning_rate": 1e-4,
@@ -44,7 +48,9 @@ class CaesarConfig(ResidualConfig):
         "biases": False,
         "user_dropout": 0.0,
         "distinctive_only": False,
+        "own_features": False,
     }
+    FORMERLY: ClassVar[dict[str, Any]] = {"own_features": False}
     SPACE: ClassVar[dict[str, Any]] = {
         "learning_rate": (1e-3, 3e-2),
         "dim": [8, 16, 32],
@@ -70,9 +76,26 @@ class FeatureAttention(nn.Module):
         self.user_effect, self.item_effect = Interaction(dim, 1), Interaction(dim, 1)
         self.attention = Attention(dim)
 
-    def forward(self, p: Tensor, q: Tensor, context: Tensor, table: nn.Module) -> Attended:
+    def effects(self, p: Tensor, q: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
         k = self.context(context)
-        p_j, q_j = self.user_effect(p, k), self.item_effect(q, k)  # Eq. 3
+        return self.user_effect(p, k), self.item_effect(q, k)  # Eq. 3
+
+    def among(
+        self,
+        p: Tensor,
+        q: Tensor,
+        context: Tensor,
+        table: nn.Module,
+        features: Tensor,
+        prior: Tensor,
+    ) -> Attended:
+        """Over the given features in place of the context's. Eq. 6 corrects their `prior`."""
+        (p_j, q_j), vectors = self.effects(p, q, context), table(features)
+        alpha = self.attention(self.attention.keys(vectors), p_j, q_j, features != UNKNOWN, prior)
+        return Attended(features, alpha, pool(alpha, vectors) + p_j * q_j)
+
+    def forward(self, p: Tensor, q: Tensor, context: Tensor, table: nn.Module) -> Attended:
+        p_j, q_j = self.effects(p, q, context)
         features = self.features[context]
         if 1 < len(self.features) < len(context):  # each context's features are projected once
             vectors = table(self.features)
@@ -102,19 +125,29 @@ class Caesar(ResidualRater, NamesFeatures, Explains):
             FeatureAttention(config.dim, contexts, list(map(catalog.features.encode, features)))
             for contexts, features in _contextual_features(config, catalog)
         )
+        self.praise = ItemPraise(catalog) if config.own_features else None
         self.context_attention = Attention(config.dim)
         self.independent = Interaction(config.dim, 2)
         self.fusion = nn.Linear(2 * config.dim, 1)
         nn.init.zeros_(self.fusion.weight)
         nn.init.zeros_(self.fusion.bias)
 
-    def forward(self, batch: Queries) -> tuple[Tensor, list[Attended], Tensor]:
+    def fit(self, data: Dataset, training: Training) -> None:
+        if self.praise:
+            self.praise.count(data)
+        super().fit(data, training)
+
+    def forward(
+        self, batch: Queries, own: Tensor | None = None
+    ) -> tuple[Tensor, list[Attended], Tensor]:
         """The rating, each category's feature-level attention, and the context-level attention."""
         p, q = self.user(batch.user), self.item(batch.item)
-        contexts = [*batch.context.T, torch.full_like(batch.user, UNKNOWN)]
+        praise = self.praise(batch.item, own) if self.praise else None
         attended = [
-            category(p, q, context, self.feature)
-            for category, context in zip(self.categories, contexts, strict=False)
+            category.among(p, q, context, self.feature, *praise)
+            if praise
+            else category(p, q, context, self.feature)
+            for category, context in self._situations(batch)
         ]
         h = torch.stack([each.summary for each in attended], 1)
         beta = self.context_attention(self.context_attention.keys(h), p, q)
@@ -122,8 +155,8 @@ class Caesar(ResidualRater, NamesFeatures, Explains):
         return self.stars(batch, rating), attended, beta
 
     def losses(self, batch: Examples) -> Losses:
-        rating, attended, _ = self.forward(batch)
         praised = batch.praised.padded()
+        rating, attended, _ = self.forward(batch, praised if self.training else None)
         supervision = torch.stack([_supervision(each, praised) for each in attended]).sum(0)
         return {  # Eq. 11, whose last term is the optimiser's
             "rating": self.config.rating_weight * mse_loss(rating, batch.rating),  # Eq. 8
@@ -139,13 +172,22 @@ class Caesar(ResidualRater, NamesFeatures, Explains):
         return torch.where(chosen > 0, 1 + chosen, popular)
 
     def explain(self, batch: Queries) -> list[str | None]:
+        """The context is named only beside features that are its own."""
         category, chosen, _ = self._choose(batch)
-        contexts = list(self.catalog.contexts.values())
-        rows = zip(self.name(chosen), category.tolist(), batch.context.tolist(), strict=True)
-        return [
-            _fill_template(features, contexts[j].decode([row[j]]) if j < len(row) else [])
-            for features, j, row in rows
-        ]
+        contexts = list(self.catalog.contexts.items())
+        source = self.catalog.distinctive if self.config.distinctive_only else self.catalog.ranked
+        texts = []
+        for named, j, row in zip(
+            self.name(chosen), category.tolist(), batch.context.tolist(), strict=True
+        ):
+            context = contexts[j][1].decode([row[j]]) if j < len(row) else []
+            own = [f for c in context for f in named if f in source[contexts[j][0]][c]]
+            texts.append(_fill_template(own, context) or _fill_template(named, []))
+        return texts
+
+    def _situations(self, batch: Queries) -> Iterator[tuple[FeatureAttention, Tensor]]:
+        contexts = [*batch.context.T, torch.full_like(batch.user, UNKNOWN)]
+        return zip(cast(Iterable[FeatureAttention], self.categories), contexts, strict=False)
 
     def _choose(self, batch: Queries) -> tuple[Tensor, Tensor, Tensor]:
         """Section 5.3: the most attended context that has features, its alpha, and that of none."""
@@ -153,7 +195,8 @@ class Caesar(ResidualRater, NamesFeatures, Explains):
         blank = beta.new_zeros(len(batch), len(self.catalog.features))
         alphas = torch.stack([blank.scatter(1, each.features, each.alpha) for each in attended], 1)
         is_real = torch.arange(len(attended), device=beta.device) < len(self.catalog.contexts)
-        category = ((beta + is_real) * alphas.any(2)).argmax(1)
+        has_any = [each.features[context].any(1) for each, context in self._situations(batch)]
+        category = ((beta + is_real) * torch.stack(has_any, 1)).argmax(1)
         chosen = alphas[torch.arange(len(batch)), category]
         return category, chosen, alphas[:, ~is_real].sum(1)
 

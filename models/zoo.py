@@ -27,6 +27,7 @@ MODELS = {
     "pop": "baselines.feature_counts:Pop",
     "item-pop": "baselines.feature_counts:ItemPop",
     "nrt": "baselines.nrt:Nrt",
+    "peter": "baselines.peter:Peter",
     "lexrank": "baselines.lexrank:LexRank",
     "rlrec": "baselines.rlrec:RlRec",
     "popular": "baselines.popular:Popular",

@@ -14,7 +14,7 @@ from whyrec.jobs.serving.links import Link
 from whyrec.jobs.serving.overlap import distinct
 from whyrec.jobs.serving.wording import explain, occasion
 from whyrec.jobs.shared.claim import Claim
-from whyrec.models.base import Model, NamesFeatures, PicksSentences, WritesSentences
+from whyrec.models.base import Model, NamesFeatures, PicksSentences, Steering, WritesSentences
 from whyrec.models.data.dataset import Queries
 from whyrec.tables import BOOL, TEXT, TEXTS
 
@@ -35,7 +35,7 @@ class Reasons:
     def __init__(self, model: Model, look_up: LookUp | None) -> None:
         self.model, self.look_up = model, look_up
         self._features: dict[str, np.ndarray] = {}
-        self._steering: dict[str, torch.Tensor] = {}
+        self._steering: dict[str, Steering] = {}
 
     @cached_property
     def checker(self) -> SentenceChecker:
@@ -121,8 +121,8 @@ class Reasons:
             if isinstance(model, NamesFeatures):
                 weights = model.weigh_features(batch).cpu()
             if isinstance(model, WritesSentences):
-                steering = list(map(self._steer, islice(remaining, len(batch))))
-                sentences = model.sentences(batch, torch.stack(steering))
+                parts = zip(*map(self._steer, islice(remaining, len(batch))), strict=True)
+                sentences = model.sentences(batch, Steering(*map(torch.cat, parts)))
             if any(sentences):
                 self.checker.read(chain.from_iterable(sentences))
             yield from zip(weights.numpy(), sentences, strict=True)
@@ -134,7 +134,7 @@ class Reasons:
         texts = self.look_up(list(set(chain.from_iterable(picks))))
         return [[texts[key] for key in keys if key in texts] for keys in picks]
 
-    def _steer(self, item: Profile) -> torch.Tensor:
+    def _steer(self, item: Profile) -> Steering:
         if item.item_id not in self._steering:
             self._steering[item.item_id] = self.checker.steering(item.praise)
         return self._steering[item.item_id]

@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterable, Sequence
 
 import torch
-from torch import Tensor
 
 from whyrec.jobs.shared.claim import Claim
 from whyrec.jobs.text.feature_names import normalise
 from whyrec.jobs.text.mentions import Mention, find_mentions
 from whyrec.jobs.text.sentences import tokens
+from whyrec.models.base import Steering
 from whyrec.models.data.dataset import Vocabulary
 from whyrec.models.data.item_words import GENERIC
 from whyrec.models.data.tokens import FIRST_CONCEPT
@@ -21,6 +21,12 @@ RESERVATIONS = {
     *("though", "unfortunately", "unless", "until", "used", "worst"),
 }
 """A reservation that the extractor missed would be served as a reason to go."""
+TESTIMONY = {
+    *("best", "ever", "favorite", "favourite", "i", "i'd", "i'll", "i'm", "i've", "me", "my"),
+    *("our", "us", "we", "we're", "we've"),
+}
+"""No count bears out a superlative, or the story of a visit that nobody made."""
+TOPICS = 5
 STEERED_TOKENS = 3000
 REWARD = 3.0
 """What naming the item's most agreed feature adds to a sentence's log-probability."""
@@ -28,9 +34,10 @@ REWARD = 3.0
 
 class SentenceChecker:
     def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
         self.concepts = {concept: normalise(concept) for concept in vocabulary.concept_names}
         self.longest = max((len(concept.split()) for concept in self.concepts), default=0)
-        self.names = vocabulary.spellings.keys() - {"i", "i'd", "i'll", "i'm", "i've"}
+        self.barred = vocabulary.spellings.keys() | RESERVATIONS | TESTIMONY
         self._mentions: dict[str, list[Mention]] = {}
 
         steered = vocabulary.tokens.decode(
@@ -46,13 +53,24 @@ class SentenceChecker:
             if self._topics([token]) - GENERIC:
                 self._neutral[number] = -math.inf
 
-    def steering(self, praise: Sequence[Claim]) -> Tensor:
-        """Favours the tokens of an item's praised features, and bars those that cannot pass."""
-        steering = self._neutral.clone()
+    def steering(self, praise: Sequence[Claim]) -> Steering:
+        """Favours an item's praised features, and bars the tokens that cannot pass."""
+        favour = self._neutral.clone()
         for claim in praise:
             reward = REWARD * math.sqrt(claim.agreeing / praise[0].agreeing)
-            steering[self._numbers.get(claim.feature, [])] = reward
-        return steering
+            favour[self._numbers.get(claim.feature, [])] = reward
+        allowed = {claim.feature for claim in praise} | GENERIC
+        sayable = [
+            claim
+            for claim in sorted(praise, key=lambda claim: -claim.salience)
+            if normalise(claim.label) == claim.feature
+            if not self._is_unsafe(words := tokens(claim.label)) and self._topics(words) <= allowed
+        ]
+        sayable = ([claim for claim in sayable if claim.is_particular] or sayable)[:TOPICS]
+        spare = TOPICS - len(sayable)
+        topics = self.vocabulary.phrases([*(c.label.lower() for c in sayable), *[""] * spare])
+        merits = torch.tensor([*(claim.salience or 1 for claim in sayable), *[1.0] * spare]).log()
+        return Steering(favour[None], topics[None], merits[None])
 
     def read(self, sentences: Iterable[str]) -> None:
         """Extract from many sentences at once, before any of them is checked."""
@@ -72,10 +90,9 @@ class SentenceChecker:
         return [places[feature] for feature in praised if feature in places]
 
     def _is_unsafe(self, words: Iterable[str]) -> bool:
-        """Reservations, and the numbers and proper names that no claim can bear out."""
+        """Reservations, testimony, and the numbers and proper names that no claim can bear out."""
         return any(
-            word in RESERVATIONS or word in self.names or word.endswith("n't") or word[0].isdigit()
-            for word in words
+            word in self.barred or word.endswith("n't") or word[0].isdigit() for word in words
         )
 
     def _topics(self, words: Sequence[str]) -> set[str]:

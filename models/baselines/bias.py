@@ -9,11 +9,12 @@ from torch import Tensor, nn
 
 from whyrec.models.base import STARS, Config, Rates, Training
 from whyrec.models.data.dataset import UNKNOWN, Catalog, Dataset, Queries
-from whyrec.models.evaluation.metrics import rmse
 
 SWEEPS = 10
 TRIAL_SWEEPS = 3
 """Enough to tell which dampings are better."""
+LEFT_OUT_ROWS = 2000
+"""The leave-one-out error counts for as much as this many validation rows."""
 
 Pair = tuple[float, float]
 """The users' damping and the items'."""
@@ -66,11 +67,20 @@ class Bias(Rates):
             self.user[UNKNOWN] = 0
 
         @cache
-        def validation_error(dampings: Pair) -> float:
+        def error(dampings: Pair) -> float:
+            """On the validation rows, which may be too few alone, and by leave-one-out."""
             solve(dampings, TRIAL_SWEEPS)
-            return rmse(self.rate(data.validation).clamp(*STARS), data.validation.rating)
+            held_out = self.rate(data.validation).clamp(*STARS) - data.validation.rating
+            leverage = by_user.leverage(dampings[0]) + by_item.leverage(dampings[1])
+            left_out = (residual - self.user[users] - self.item[items]) / (1 - leverage).clamp(
+                min=0.1
+            )
+            return float(
+                held_out.square().sum()
+                + LEFT_OUT_ROWS * left_out[: len(data.train)].square().mean()
+            )
 
-        dampings = self.choose("dampings", lambda: _descend(self.config.dampings, validation_error))
+        dampings = self.choose("dampings", lambda: _descend(self.config.dampings, error))
         solve(dampings, SWEEPS)
 
 
@@ -86,12 +96,13 @@ class _Side:
         explained = self.own.bincount(others.index_select(0, self.other), len(self.totals))
         return (self.totals - explained) / (self.counts + damping)
 
+    def leverage(self, damping: float) -> Tensor:
+        """How much of each rating goes into its own offset."""
+        return (self.counts + damping).reciprocal()[self.own]
+
 
 def _descend(choices: tuple[float, ...], error: Callable[[Pair], float]) -> Pair:
-    """Walks downhill from the first choice, moving one side to its next value at a time.
-
-    With nothing held out every error is NaN, and the first choice stands.
-    """
+    """Walks downhill from the first choice, moving one side to its next value at a time."""
     ordered = sorted(choices)
     near = {each: ordered[max(n - 1, 0) : n + 2] for n, each in enumerate(ordered)}
     best, last = (choices[0], choices[0]), None

@@ -10,10 +10,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from whyrec.models.base import TOP_FEATURES, Config, NamesFeatures, Training
 from whyrec.models.data.dataset import UNKNOWN, Catalog, Dataset, Queries
-from whyrec.models.data.sparse import feature_counts
-
-ITEM_BLOCK = 4096
-PRIME = 2**31 - 1
+from whyrec.models.data.sparse import feature_counts, most_counted
+from whyrec.models.nn.chance import PRIME, draws
 
 
 class ContextLists(NamesFeatures):
@@ -42,7 +40,7 @@ class ContextLists(NamesFeatures):
 
 
 class Rand(ContextLists):
-    """CAESAR's RAND. A hash stands in for chance, so a query's list is the same in any batch."""
+    """CAESAR's RAND."""
 
     salt: Tensor
 
@@ -54,11 +52,9 @@ class Rand(ContextLists):
         """There is nothing to learn."""
 
     def weigh_features(self, batch: Queries) -> Tensor:
-        key, features = self.salt, self.weighted[self.rows(batch)]
-        for part in (batch.user, batch.item, *batch.context.T):
-            key = _mix(key + part)
-        draws = _mix(key[:, None, None] + features)
-        return self.spread(features, (1 + draws) / PRIME)
+        features = self.weighted[self.rows(batch)]
+        query = (each[:, None, None] for each in (batch.user, batch.item, *batch.context.T))
+        return self.spread(features, draws([self.salt, *query, features]))
 
 
 @dataclass(frozen=True)
@@ -129,9 +125,8 @@ class ItemPop(NamesFeatures):
         counts = feature_counts(train.item, train.mentioned, shape)
         counts += feature_counts(anonymous.item, anonymous.mentioned, shape)
         average = counts.sum(0).to_dense() / (len(train) + len(anonymous))
-        for items in torch.arange(shape[0]).split(ITEM_BLOCK):
-            damped = counts.index_select(0, items).to_dense() + self.config.damping * average
-            self.counts[items], self.features[items] = damped.topk(self.counts.shape[1])
+        prior = self.config.damping * average
+        self.counts, self.features = most_counted(counts, prior, self.counts.shape[1])
 
     def weigh_features(self, batch: Queries) -> Tensor:
         blank = self.counts.new_zeros(len(batch), len(self.catalog.features))
@@ -143,10 +138,3 @@ def _lists(catalog: Catalog) -> Iterator[list[str]]:
     for category, contexts in catalog.contexts.items():
         yield []  # UNKNOWN's
         yield from (catalog.ranked.get(category, {}).get(name, []) for name in contexts.names)
-
-
-def _mix(numbers: Tensor) -> Tensor:
-    """Scrambles whole numbers into the range from 0 to PRIME, without overflow."""
-    for multiplier in (1_597_334_677, 1_103_515_245, 741_103_597):
-        numbers = (numbers ^ numbers >> 15) * multiplier % PRIME
-    return numbers

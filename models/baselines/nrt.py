@@ -1,24 +1,27 @@
 """NRT: neural rating regression with abstractive tips generation (Li et al., 2017)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
-from whyrec.models.base import TOP_FEATURES, Training, WritesSentences
+from whyrec.models.base import Training
 from whyrec.models.data.dataset import UNKNOWN, Catalog, Dataset, Examples, Queries
-from whyrec.models.data.tokens import FIRST_CONCEPT, RARE
 from whyrec.models.nn.histories import require_corpus
-from whyrec.models.nn.layers import IdEmbedding
-from whyrec.models.nn.residual_rater import ResidualRater
-from whyrec.models.nn.sentence_writer import GRADES, Writer, WriterConfig, with_grade
+from whyrec.models.nn.id_writer import IdWriter
+from whyrec.models.nn.sentence_writer import (
+    GRADES,
+    GruConfig,
+    gru_writer,
+    with_grade,
+)
 from whyrec.models.training.steps import Losses
 
 
 @dataclass(frozen=True)
-class NrtConfig(WriterConfig):
+class NrtConfig(GruConfig):
     learning_rate: float = 1e-2
     weight_decay: float = 1e-4
     dim: int = 32
@@ -29,7 +32,7 @@ class NrtConfig(WriterConfig):
     review_weight: float = 0.3
     """The weight of the loss on the review's bag of words."""
 
-    PAPER: ClassVar[dict[str, Any]] = WriterConfig.PAPER | {
+    PAPER: ClassVar[dict[str, Any]] = GruConfig.PAPER | {
         "learning_rate": 1e-3,
         "batch_size": 200,
         "dim": 300,
@@ -47,19 +50,13 @@ class NrtConfig(WriterConfig):
     }
 
 
-class Nrt(ResidualRater, WritesSentences):
-    """It knows only the words that it can write: any other is RARE, which is what makes it fast."""
-
+class Nrt(IdWriter):
     config_type = NrtConfig
     config: NrtConfig
-    goal = "rouge_l"
-    reads_text = True
 
     def __init__(self, config: NrtConfig, catalog: Catalog) -> None:
         super().__init__(config, catalog)
         dim, hidden, tokens = config.dim, config.hidden, config.head_size(catalog.vocabulary)
-        self.user = IdEmbedding(catalog.users, dim, config.user_dropout)
-        self.item = IdEmbedding(catalog.items, dim)
         self.regression = nn.Sequential()
         for inputs in [2 * dim] + [hidden] * (config.rating_layers - 1):
             self.regression.extend([nn.Linear(inputs, hidden), nn.Sigmoid()])
@@ -67,19 +64,17 @@ class Nrt(ResidualRater, WritesSentences):
         self.content = nn.Sequential(nn.Linear(2 * dim, hidden), nn.Sigmoid())
         self.review = nn.Sequential(nn.Linear(hidden, tokens), nn.LogSoftmax(1))
         self.word = nn.Embedding(tokens, dim)
-        self.writer = Writer(config, catalog.vocabulary, 2 * dim + hidden + GRADES, tokens)
+        self.writer = gru_writer(config, catalog, 2 * dim + hidden + GRADES, tokens)
         self.openings: Tensor | None
         self.register_buffer("openings", None, persistent=False)
 
     def fit(self, data: Dataset, training: Training) -> None:
-        self.openings = self._known(require_corpus(data).words)
-        self.writer.prepare(data.train.sentence)
-        train, validation = map(self._with_known_words, (data.train, data.validation))
-        super().fit(replace(data, train=train, validation=validation), training)
+        self.openings = self.known(require_corpus(data).words)
+        super().fit(data, training)
         self.openings = None
 
     def rate(self, batch: Queries) -> Tensor:
-        return self.stars(batch, self.regression(self._factors(batch))[:, 0])
+        return self.stars(batch, self.regression(self.ids(batch))[:, 0])
 
     def losses(self, batch: Examples) -> Losses:
         assert self.openings is not None
@@ -94,30 +89,15 @@ class Nrt(ResidualRater, WritesSentences):
         means = {name: total / len(batch) for name, total in sums.items()}
         return {"rating": mse_loss(rating, batch.rating) / 2, **means}
 
-    def sentences(self, batch: Queries, steering: Tensor | None = None) -> list[list[str]]:
-        *_, condition = self._encode(batch)
-        return self.writer.write(self.word, condition, steering)
+    def condition(self, batch: Queries) -> Tensor:
+        return self._encode(batch)[2]
 
-    @torch.inference_mode()
-    def sources(self, batch: Queries, data: Dataset) -> list[dict[str, list[str]]]:
-        vocabulary = self.catalog.vocabulary
-        chances = self.review(self.content(self._factors(batch)))
-        concepts = chances[:, FIRST_CONCEPT : FIRST_CONCEPT + vocabulary.concepts]
-        top = FIRST_CONCEPT + concepts.argsort(descending=True)[:, :TOP_FEATURES]
-        return [{"expected_concepts": vocabulary.tokens.decode(row)} for row in top.tolist()]
+    def expected_words(self, batch: Queries) -> Tensor:
+        chances: Tensor = self.review(self.content(self.ids(batch)))
+        return chances
 
     def _encode(self, batch: Queries) -> tuple[Tensor, Tensor, Tensor]:
         """The rating, the review's hidden layer, and the decoder's condition on both."""
-        factors = self._factors(batch)
+        factors = self.ids(batch)
         rating, content = self.stars(batch, self.regression(factors)[:, 0]), self.content(factors)
         return rating, content, with_grade(torch.cat([factors, content], 1), rating)
-
-    def _factors(self, batch: Queries) -> Tensor:
-        return torch.cat([self.user(batch.user), self.item(batch.item)], 1)
-
-    def _with_known_words(self, examples: Examples) -> Examples:
-        sentences = replace(examples.sentence, values=self._known(examples.sentence.values))
-        return replace(examples, sentence=sentences)
-
-    def _known(self, tokens: Tensor) -> Tensor:
-        return tokens.masked_fill(tokens >= self.writer.size, RARE)

@@ -1,7 +1,7 @@
 """What models read: ids as integers, and examples as compact tensors."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Self
 
@@ -12,15 +12,21 @@ import torch
 from torch import Tensor
 
 from whyrec.models import devices
-from whyrec.models.data.tokens import FIRST_CONCEPT, RESERVED
+from whyrec.models.data.tokens import FIRST_CONCEPT, RARE, RESERVED
 
 UNKNOWN = 0
 """The integer of any id that training did not see, of a missing context, and of padding."""
+SLOT = RARE
+"""Stands for a sentence's topic. No decoder would otherwise write this token."""
+TOPIC_WORDS = 4
 
 type Names = pa.Array | pa.ChunkedArray | Sequence[str | None]
 FeaturesByContext = dict[str, dict[str, list[str]]]
 ITEM = pa.schema(
     dict.fromkeys(["item_id", "name", "destination"], pa.string()) | {"is_open": pa.bool_()}
+)
+PRAISE = pa.schema(
+    {"item_id": pa.string()} | dict.fromkeys(["features", "praised"], pa.list_(pa.string()))
 )
 LIKED = 4
 """A review with this many stars, or more, shows an item that was worth recommending."""
@@ -90,6 +96,11 @@ class Ragged:
         row = torch.repeat_interleave(self.lengths)
         shift = self.starts - self.lengths.cumsum(0) + self.lengths
         return row, self.values[torch.arange(len(row), device=row.device) + shift[row]].long()
+
+    def lists(self) -> Iterator[list[int]]:
+        values = self.values.numpy()
+        for start, length in zip(self.starts.tolist(), self.lengths.tolist(), strict=True):
+            yield values[start : start + length].tolist()
 
     def padded(self) -> Tensor:
         steps = torch.arange(self._longest(), device=self.values.device)
@@ -188,6 +199,13 @@ class Vocabulary:
     def concept_names(self) -> list[str]:
         return self.tokens.decode(range(FIRST_CONCEPT, FIRST_CONCEPT + self.concepts))
 
+    def phrases(self, texts: Sequence[str]) -> Tensor:
+        """Each one's words in a padded row, which is empty unless they all are known and fit."""
+        split = [words if len(words := text.split()) <= TOPIC_WORDS else [] for text in texts]
+        words = Ragged.of(pa.chunked_array([split], pa.list_(pa.string())), self.tokens)
+        rows = replace(words, width=TOPIC_WORDS).padded().long()
+        return rows * (rows.count_nonzero(1) == words.lengths)[:, None]
+
 
 @dataclass(frozen=True)
 class Catalog:
@@ -266,8 +284,12 @@ class Dataset:
     """For each item, the numbered words of its name and its categories."""
     feature_vectors: Tensor | None = None
     """Each feature's pretrained embedding."""
+    word_vectors: Tensor | None = None
+    """Each token's, or zeros. Only for models that write."""
     items: pa.Table = field(default_factory=ITEM.empty_table)
     """The ITEM columns of those that have a profile."""
+    praise: pa.Table = field(default_factory=PRAISE.empty_table)
+    """The training reviews' features by name, those outside the catalog included."""
 
     @property
     def described(self) -> pa.Table:

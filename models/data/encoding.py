@@ -12,6 +12,7 @@ from torch.nn.functional import pad
 
 from whyrec.models.data.dataset import (
     ITEM,
+    PRAISE,
     UNKNOWN,
     Catalog,
     Corpus,
@@ -52,6 +53,7 @@ def build_dataset(
         catalog = replace(catalog, items=Ids(sorted({*catalog.items.names, *unreviewed})))
     encode = catalog.examples
     data = Dataset(catalog, encode(train), encode(validation), encode(anonymous))
+    data = replace(data, praise=evidence.select(PRAISE.names))
     if items is not None:
         described = items.select(ITEM.names).cast(ITEM)
         data = replace(data, labels=_labels(items, catalog.items), items=described)

@@ -2,14 +2,25 @@
 
 import math
 from dataclasses import dataclass
+from typing import Protocol
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from whyrec.models.data.dataset import UNKNOWN
-from whyrec.models.data.tokens import END, MAX_TOKENS, RARE
-from whyrec.models.nn.decoder import Decoder
+from whyrec.models.data.dataset import SLOT, UNKNOWN
+from whyrec.models.data.tokens import END, MAX_TOKENS
+
+LATEST_SLOT = 15
+
+
+class Decodes(Protocol):
+    """A decoder keeps all that it needs of a sentence in one row of memory."""
+
+    def begin(self, condition: Tensor) -> Tensor: ...
+
+    def step(self, previous: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """From the last word's embedding to the next word's log-probabilities."""
 
 
 @dataclass(frozen=True)
@@ -20,12 +31,25 @@ class Bonus:
     """For each row, what each word earns the first time that it is used."""
     pairs: Tensor | None = None
     """What each token earns after each other."""
+    runs: tuple[Tensor, Tensor] | None = None
+    """For each row, runs of tokens, where UNKNOWN stands for any, and what each earns."""
 
     def after(self, tokens: Tensor, rows: Tensor) -> Tensor:
         tokens = tokens.masked_fill(tokens >= self.words.shape[1], UNKNOWN)
         words = self.words[rows, None].expand(-1, tokens.shape[1], -1)
         words = words.scatter(2, tokens, 0)
-        return words if self.pairs is None else words + self.pairs[tokens[..., -1]]
+        if self.pairs is not None:
+            words += self.pairs[tokens[..., -1]]
+        if self.runs is not None:
+            runs, worth = self.runs
+            last = pad(tokens, (runs.shape[2], 0))[..., 1 - runs.shape[2] :]
+            row, beam, run = (last[..., -1:] == runs[rows, None, :, -2]).nonzero(as_tuple=True)
+            near = runs[rows[row], run]
+            fits = ((last[row, beam] == near[:, :-1]) | (near[:, :-1] == UNKNOWN)).all(1)
+            words.index_put_(
+                (row, beam, near[:, -1]), worth[rows[row], run] * fits, accumulate=True
+            )
+        return words
 
 
 @dataclass(frozen=True)
@@ -35,24 +59,29 @@ class Search:
     """Finished sentences are compared by log-probability over length to this power."""
     min_tokens: int
     block_repeats: bool
+    stops: tuple[int, ...] = ()
+    """Tokens that only END may follow."""
 
     def __call__(
-        self, decoder: Decoder, words: nn.Embedding, condition: Tensor, bonus: Bonus | None = None
+        self,
+        decoder: Decodes,
+        words: nn.Embedding,
+        condition: Tensor,
+        bonus: Bonus | None = None,
+        has_topic: Tensor | None = None,
     ) -> Tensor:
         """Each row's sentences, the best first, as (rows, width, MAX_TOKENS) padded with 0."""
+        has_topic = condition.new_zeros(len(condition)).bool() if has_topic is None else has_topic
         rows, width = len(condition), self.width
         best = condition.new_zeros(rows, width, MAX_TOKENS, dtype=torch.long)
         best_scores = condition.new_full((rows, width), -math.inf)
 
         active = torch.arange(rows, device=condition.device)
-        state, guide = (each[:, None] for each in decoder.start(condition))
+        state = decoder.begin(condition)[:, None]
         tokens, scores = best.new_full((rows, 1, 1), END), condition.new_zeros(rows, 1)
         for length in range(MAX_TOKENS + 1):
-            guides = guide[active].expand_as(state).flatten(0, 1)
-            step, state = decoder.step(
-                words(tokens[..., -1].flatten()), state.flatten(0, 1), guides
-            )
-            step = self._allowed(step.unflatten(0, scores.shape), tokens)
+            step, state = decoder.step(words(tokens[..., -1].flatten()), state.flatten(0, 1))
+            step = self._allowed(step.unflatten(0, scores.shape), tokens, has_topic[active])
             if bonus:
                 step[..., : bonus.words.shape[1]] += bonus.after(tokens, active)
             totals = scores[..., None] + step
@@ -77,11 +106,20 @@ class Search:
             )
             if not len(active):
                 break
-        return best
+        return best * best_scores.isfinite()[..., None]
 
-    def _allowed(self, step: Tensor, tokens: Tensor) -> Tensor:
-        """Never a rare word's stand-in and, if so set, no word twice running or pair twice over."""
-        step[..., [UNKNOWN, RARE]] = -math.inf
+    def _allowed(self, step: Tensor, tokens: Tensor, has_topic: Tensor) -> Tensor:
+        """SLOT once for a topic and, if so set, no word twice running or pair twice over."""
+        is_due = has_topic[:, None] & (tokens != SLOT).all(2)
+        slot = step[..., SLOT].where(is_due, -math.inf)
+        if tokens.shape[2] > LATEST_SLOT:
+            step[is_due] = -math.inf
+        step[..., END].masked_fill_(is_due, -math.inf)
+        stops = tokens.new_tensor(self.stops)
+        is_early = is_due | (tokens.shape[2] < self.min_tokens)
+        step[..., stops] = step[..., stops].masked_fill(is_early[..., None], -math.inf)
+        step[..., END + 1 :].masked_fill_(torch.isin(tokens[..., -1:], stops), -math.inf)
+        step[..., UNKNOWN], step[..., SLOT] = -math.inf, slot
         if self.block_repeats and tokens.shape[2] > 1:
             last = tokens[..., -1:]
             followers = tokens[..., 1:] * (tokens[..., :-1] == last)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, nll_loss, pad
+from torch.nn.functional import cross_entropy, pad
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence
 
 from whyrec.models import devices
@@ -38,13 +38,17 @@ class TwoLevelSoftmax(nn.Module):
     def forward(self, states: Tensor) -> Tensor:
         """The head's log-probabilities."""
         logits: Tensor = self.head(states)
-        return logits.float().log_softmax(-1)
+        return logits.log_softmax(-1)
 
-    def surprise(self, states: Tensor, head: Tensor, targets: Tensor) -> Tensor:
+    def entries(self, targets: Tensor) -> Tensor:
+        """Where the head scores each target, or its group."""
+        group = torch.bucketize(targets, self.bounds, right=True)
+        return torch.where(group > 0, self.head_size + group - 1, targets)
+
+    def surprise(self, states: Tensor, of_entries: Tensor, targets: Tensor) -> Tensor:
         """The targets' negative log-likelihood, summed. UNKNOWN is padding."""
         group = torch.bucketize(targets, self.bounds, right=True)
-        entries = torch.where(group > 0, self.head_size + group - 1, targets)
-        total = nll_loss(head, entries, ignore_index=UNKNOWN, reduction="sum")
+        total = -(of_entries * (targets != UNKNOWN)).sum()
         for number, (tail, start) in enumerate(zip(self.tails, self.edges, strict=False), 1):
             rows = devices.rows_to_compute(group == number)
             own = (targets - start).where(group == number, -1)[rows]
@@ -56,8 +60,8 @@ class Reading(NamedTuple):
     """The decoder's view of true sentences. Positions are packed, on a CPU without padding."""
 
     surprise: Tensor
-    head: Tensor
-    """The head's log-probabilities at each position."""
+    watched: Tensor
+    """At each position, the log-probabilities of its example's watched tokens."""
     row: Tensor
     """The example that each position belongs to; for padding, one past the last."""
 
@@ -78,8 +82,14 @@ class Decoder(nn.Module):
         state = self.initial(condition).tanh()  # Eq. 13
         return state, self.guide(condition) if self.guide else torch.zeros_like(state)
 
-    def read(self, condition: Tensor, sentences: Ragged, words: nn.Embedding) -> Reading:
-        """Teacher forcing. On a CPU, no sentence may be empty."""
+    def read(
+        self,
+        condition: Tensor,
+        sentences: Ragged,
+        words: nn.Embedding,
+        watched: Tensor | None = None,
+    ) -> Reading:
+        """Teacher forcing. On a CPU, no sentence may be empty. `watched` are tokens of the head."""
         targets = sentences.padded().long()
         rows = torch.arange(len(targets), device=targets.device)[:, None].expand_as(targets)
         columns = torch.stack([pad(targets[:, :-1], (1, 0), value=END), targets, rows], -1)
@@ -89,9 +99,11 @@ class Decoder(nn.Module):
         with devices.low_precision(state.device, self.training):
             outputs = self._unroll(packed._replace(data=words(previous)), state)  # Eq. 14
             states = self.dropout(outputs + guide.index_select(0, row))
-            head = self.softmax(states)  # Eq. 15
-            surprise = self.softmax.surprise(states, head, target)
-        return Reading(surprise, head, row.where(target != UNKNOWN, len(targets)))
+            # One gather, since each fills a gradient as large as the head at every position.
+            wanted = [self.softmax.entries(target), *([] if watched is None else [watched[row]])]
+            head = self.softmax(states).gather(1, torch.column_stack(wanted)).to(state)  # Eq. 15
+            surprise = self.softmax.surprise(states, head[:, 0], target)
+        return Reading(surprise, head[:, 1:], row.where(target != UNKNOWN, len(targets)))
 
     def _unroll(self, inputs: PackedSequence, state: Tensor) -> Tensor:
         """On a CPU, nn.GRU's backward pass fills a gradient for all positions at every step."""
@@ -106,10 +118,14 @@ class Decoder(nn.Module):
             states.append(torch.gru_cell(step, states[-1][: len(step)], *self.gru.parameters()))
         return torch.cat(states[1:])
 
-    def step(self, previous: Tensor, state: Tensor, guide: Tensor) -> tuple[Tensor, Tensor]:
-        """From the last word's embedding to the log-probabilities of the head's words."""
-        state = self.gru(previous[None], state[None])[1][0]
-        return self.softmax(state + guide)[:, : self.softmax.head_size], state
+    def begin(self, condition: Tensor) -> Tensor:
+        return torch.cat(self.start(condition), 1)
+
+    def step(self, previous: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        state, guide = memory.chunk(2, 1)
+        state = torch.gru_cell(previous, state, *self.gru.parameters())
+        words = self.softmax(state + guide)[:, : self.softmax.head_size]
+        return words, torch.cat([state, guide], 1)
 
 
 def _pack(padded: Tensor, lengths: Tensor) -> PackedSequence:

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding_bag
+from torch.nn.functional import embedding_bag, normalize
 
 from whyrec.errors import WhyrecError
 from whyrec.models import devices
@@ -24,6 +24,15 @@ def word_embedding(catalog: Catalog, dim: int) -> nn.Embedding:
     word = nn.Embedding(len(catalog.vocabulary.tokens), dim, padding_idx=UNKNOWN)
     word.weight.data *= 0.1
     return word
+
+
+@torch.no_grad()
+def start_from(word: nn.Embedding, vectors: Tensor) -> None:
+    """Take the main directions of pretrained `vectors`, for the tokens that have one."""
+    is_known = vectors.any(1)
+    centred = vectors[is_known] - vectors[is_known].mean(0)
+    directions = torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -word.embedding_dim :]
+    word.weight[is_known, : directions.shape[1]] = normalize(centred @ directions)
 
 
 class Histories(nn.Module):

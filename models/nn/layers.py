@@ -68,10 +68,17 @@ class Attention(nn.Module):
         self.query = nn.Linear(2 * dim, 3 * dim)
         self.score = nn.Linear(3 * dim, 1, bias=False)
 
-    def forward(self, keys: Tensor, a: Tensor, b: Tensor, mask: Tensor | None = None) -> Tensor:
+    def forward(
+        self,
+        keys: Tensor,
+        a: Tensor,
+        b: Tensor,
+        mask: Tensor | None = None,
+        prior: Tensor | float = 0,
+    ) -> Tensor:
         """Weights over `self.keys(vectors)`: 0 outside `mask`, and all 0 where it is empty."""
         hidden = (keys + self.query(torch.cat([a, b], -1))[:, None]).relu_()
-        scores: Tensor = hidden @ self.score.weight[0]
+        scores: Tensor = hidden @ self.score.weight[0] + prior
         if mask is None:
             return scores.softmax(-1)
         return scores.masked_fill(~mask, torch.finfo(scores.dtype).min).softmax(-1) * mask

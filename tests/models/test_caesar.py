@@ -12,6 +12,7 @@ from whyrec.models.caesar import Caesar, CaesarConfig
 from whyrec.models.data.encoding import part
 from whyrec.models.evaluation.evaluator import Evaluator
 from whyrec.models.evaluation.prediction import predict
+from whyrec.models.nn.item_praise import ItemPraise
 
 EXAMPLES = planted.examples()
 DATA, TEST = planted.dataset(EXAMPLES), part(EXAMPLES, "test")
@@ -89,7 +90,7 @@ def test_attention_learns_which_of_a_contexts_features_an_item_is_praised_for():
 
 
 def test_the_template_names_only_a_context_that_has_features():
-    model = Caesar(CaesarConfig(), DATA.catalog).eval()
+    model = Caesar(CaesarConfig(own_features=False), DATA.catalog).eval()
     contexts = [{"companion": "family", "month": "May"}, {"month": "May"}]
     rows = pa.Table.from_pylist([{"context": each} for each in contexts], TEST.schema)
 
@@ -117,3 +118,35 @@ def test_a_context_without_features_still_moves_the_rating():
     assert Evaluator.of(data, test).measure(model, test)["rmse"].estimate == pytest.approx(
         0.2, abs=0.2
     )
+
+
+def test_it_names_the_items_own_features_and_a_context_only_beside_those_of_the_context():
+    own = {"i0": ["pool", "staff"], "i1": ["bed"]}
+    rows = [
+        row | dict.fromkeys(["praised", "features"], own.get(row["item_id"], ["room"]))
+        for row in EXAMPLES.to_pylist()
+    ]
+    data = planted.dataset(pa.Table.from_pylist(rows, EXAMPLES.schema))
+    model = zoo.fit("caesar", CaesarConfig(), data, Training(epochs=1))
+    asked = [{"item_id": item, "context": {"companion": "family"}} for item in own]
+
+    with_pool, without = predict(model, pa.Table.from_pylist(asked, TEST.schema)).to_pylist()
+
+    assert set(with_pool["features"][:2]) == {"pool", "staff"}
+    assert with_pool["explanation"].endswith("its pool is suitable for your current family.")
+    assert without["features"][0] == "bed"
+
+
+def test_a_training_example_does_not_count_its_own_praise():
+    rows = EXAMPLES.to_pylist()
+    first = next(row for row in rows if row["split"] == "train")
+    first |= {"praised": ["sauna"], "features": ["sauna"]}
+    data = planted.dataset(pa.Table.from_pylist(rows, EXAMPLES.schema))
+    praise, sauna = ItemPraise(data.catalog), data.catalog.features.encode(["sauna"])
+    praise.count(data)
+    item = data.catalog.items.encode([first["item_id"]])
+
+    (features, others_see), (_, it_sees) = praise(item), praise(item, sauna[None])
+
+    assert others_see[features == sauna].exp() > 1
+    assert it_sees[features == sauna].exp() < 0.02

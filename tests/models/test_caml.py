@@ -8,9 +8,10 @@ from tests.support import planted
 from tests.support.literal_caml import LiteralCaml
 from whyrec.errors import WhyrecError
 from whyrec.models import zoo
-from whyrec.models.base import Training
+from whyrec.models.base import Steering, Training
 from whyrec.models.caml.model import Caml, CamlConfig
-from whyrec.models.data.dataset import Ragged
+from whyrec.models.caml.topics import slotted
+from whyrec.models.data.dataset import SLOT, Ragged
 from whyrec.models.data.encoding import part
 from whyrec.models.data.tokens import END, RARE, readable
 from whyrec.models.evaluation.evaluator import Evaluator
@@ -18,6 +19,7 @@ from whyrec.models.evaluation.prediction import predict
 from whyrec.models.nn.beam_search import Bonus, Search
 from whyrec.models.nn.decoder import Decoder, TwoLevelSoftmax
 from whyrec.models.nn.histories import Histories
+from whyrec.models.nn.phrases import Phrases
 
 EXAMPLES = planted.examples(users=60)
 DATA, TEST = planted.dataset(EXAMPLES), part(EXAMPLES, "test")
@@ -37,14 +39,12 @@ def test_outputs_losses_and_gradients_equal_the_literal_equations(printed):
         return {"sentence": row["sentence"][:size], "concepts": row["concepts"][: size % 3]}
 
     data = planted.dataset(rewritten(uneven))
-    batch = data.train[:64]
-    batch.user[:3] = 0  # with no history
     results = []
     for kind in (Caml, LiteralCaml):
         torch.manual_seed(0)
         model = kind(CamlConfig(**TINY, **printed), data.catalog).double().eval()
-        model.histories.remember(data)
-        model.histories.bags = data.corpus.concepts
+        batch = model.prepare(data).train[torch.arange(64)]
+        batch.user[:3] = 0  # with no history
         losses = model.losses(batch)
         sum(losses.values()).backward()
         gradients = {name: weight.grad for name, weight in model.named_parameters()}
@@ -70,7 +70,9 @@ def test_an_example_never_sees_its_own_review_or_a_copy_of_it():
 
 
 def test_it_learns_what_is_said_of_each_item_and_keeps_no_words():
-    config = CamlConfig(**TINY, min_tokens=4, batch_size=32, learning_rate=0.02)
+    config = CamlConfig(
+        **TINY, min_tokens=4, batch_size=32, learning_rate=0.02, use_topics=False, phrases=False
+    )
     model = zoo.fit("caml", config, DATA, Training(epochs=10))
 
     outputs = predict(model, TEST)
@@ -109,9 +111,10 @@ def test_the_two_level_softmax_is_a_distribution():
 
     assert (len(everything), everything.sum().item()) == (13_000, pytest.approx(1))
     for token in (1, 49, 50, 4_049, 4_050, 12_050, 12_999):
-        surprise = softmax.surprise(state, head, torch.tensor([token]))
+        target = torch.tensor([token])
+        surprise = softmax.surprise(state, head[0, softmax.entries(target)], target)
         torch.testing.assert_close(surprise, -everything[token].log())
-    assert softmax.surprise(state, head, torch.tensor([0])) == 0  # padding
+    assert softmax.surprise(state, head[0, :1], torch.tensor([0])) == 0  # padding
 
 
 @pytest.fixture
@@ -153,6 +156,75 @@ def test_beams_repeat_nothing_and_do_not_depend_on_their_batch(writer):
         assert len(sentence) >= 3
         assert len(set(pairs)) == len(pairs)
         assert not {RARE, END} & set(sentence)
+
+
+def test_a_run_earns_its_bonus_only_in_its_own_row_and_order(writer):
+    runs = torch.tensor([[[0, 4, 3, 5]], [[0, 0, 5, 4]]]), torch.full((2, 1), 50.0)
+    bonus = Bonus(torch.zeros(2, 6), runs=runs)
+    found = Search(27, 0.0, min_tokens=3, block_repeats=True)(*writer, torch.zeros(2, 4), bonus)
+    first, second = ("".join(map(str, tokens.tolist())) for tokens in found[:, 0])
+    assert "435" in first
+    assert "54" in second
+
+
+def test_a_topic_gets_one_slot_and_a_full_stop_ends_the_sentence(writer):
+    search, has_topic = Search(4, 0.0, 4, True, stops=(5,)), torch.arange(20) % 2 == 0
+    found = search(*writer, 3 * torch.randn(20, 4), None, has_topic)
+
+    for beams, is_due in zip(found, has_topic, strict=True):
+        sentences = [tokens[tokens > 0].tolist() for tokens in beams if tokens[0]]
+        assert sentences
+        assert {sentence.count(SLOT) for sentence in sentences} == {int(is_due)}
+        assert not any(5 in sentence[:-1] for sentence in sentences)
+
+
+def test_a_users_habit_is_kept_only_if_many_sentences_share_it():
+    usual, habit, private = [3, 4, 5], [6, 7, 8], [9, 10, 11]
+    tokens = torch.tensor([usual] * 100 + [habit] * 10 + [private] * 9)
+    phrases = Phrases(users=4, base=12)
+    phrases.count(tokens, torch.tensor([1] * 100 + [2] * 10 + [3] * 9))
+
+    runs, worth = phrases(torch.arange(4))
+
+    def earned(run):
+        return (worth * (runs == torch.tensor([0, *run])).all(2)).sum(1).tolist()
+
+    assert earned(habit)[2] > 3 * earned(habit)[0] == 3 * earned(habit)[3] > 0
+    assert earned(private) == [0] * 4
+    assert not torch.isin(runs, torch.tensor(private)).any()
+
+
+def test_the_slot_replaces_the_longest_feature_that_the_review_praises():
+    praised = {"i0": ["staff"], "i1": ["pool"], "i3": ["desk", "front desk"]}
+    rows = rewritten(
+        lambda row: dict.fromkeys(["praised", "features"], praised.get(row["item_id"], []))
+    )
+    data = planted.dataset(rows)
+    names = ["", *data.catalog.vocabulary.tokens.names]
+
+    for item, opening in {
+        "i0": "the <unk> was",
+        "i1": "the room was",
+        "i3": "the <unk> was",
+    }.items():
+        own = data.train[data.train.item == data.catalog.items.encode([item])]
+        found = slotted(own, data.catalog)
+        assert " ".join(names[each] for each in next(found.sentence.lists())[:3]) == opening
+        assert found.topic[0].any() == (item == "i0")  # "front" is no token of its own
+
+
+def test_a_sentence_is_about_a_topic_that_steering_allows():
+    data = planted.dataset(planted.cliques(users=60))
+    config = CamlConfig(**TINY, min_tokens=4, batch_size=32, learning_rate=0.02)
+    model = zoo.fit("caml", config, data, Training(epochs=4))
+    vocabulary, queries = data.catalog.vocabulary, data.validation[:6]
+    topics = vocabulary.phrases(["liked oslo", "unheard of"]).expand(6, -1, -1)
+    steering = Steering(torch.zeros(6, len(vocabulary.tokens)), topics, torch.zeros(6, 2))
+
+    with torch.no_grad():
+        written = model.sentences(queries, steering)
+
+    assert all(each[0].startswith("The liked oslo was") for each in written)
 
 
 @pytest.mark.parametrize(

@@ -26,19 +26,22 @@ MODELS = [("caesar", {}), ("caml", SMALL), ("caml", SMALL | {"printed_concept_lo
 
 
 def untrained(name, settings):
+    """The model, and the data as it trains on them."""
     torch.manual_seed(0)
     kind = zoo.model_type(name)
     model = kind(kind.config_type(**settings), DATA.catalog)
     if isinstance(model, CamlR):
-        model.prepare(DATA)
-    return model
+        return model, model.prepare(DATA)
+    model.praise.count(DATA)
+    return model, DATA
 
 
 @pytest.mark.parametrize(("name", "settings"), MODELS)
 def test_fixed_shapes_give_the_same_losses_and_gradients(name, settings, monkeypatch):
-    model, sentence = untrained(name, settings).eval(), DATA.train.sentence
+    model, data = untrained(name, settings)
+    model, sentence = model.eval(), data.train.sentence
     lengths = sentence.lengths.minimum(torch.arange(len(DATA.train)) % 11)  # some have no text
-    examples = replace(DATA.train, sentence=replace(sentence, lengths=lengths))
+    examples = replace(data.train, sentence=replace(sentence, lengths=lengths))
 
     def learnt():
         losses = Step(model, examples.to(torch.device("cpu"))).gradients(torch.arange(8))
@@ -50,8 +53,13 @@ def test_fixed_shapes_give_the_same_losses_and_gradients(name, settings, monkeyp
 
 
 def test_fixed_shapes_take_a_split_with_no_text_at_all(monkeypatch):
-    model, sentence = untrained("caml", SMALL).eval(), DATA.validation.sentence
-    silent = replace(DATA.validation, sentence=replace(sentence, lengths=0 * sentence.lengths))
+    model, data = untrained("caml", SMALL)
+    model, sentence = model.eval(), data.validation.sentence
+    silent = replace(
+        data.validation,
+        sentence=replace(sentence, lengths=0 * sentence.lengths),
+        topic=0 * data.validation.topic,
+    )
     packed = model.losses(silent)
     monkeypatch.setattr(devices, "fixes_shapes", lambda device: True)
     padded = model.losses(silent.to(torch.device("cpu")))
@@ -62,16 +70,16 @@ def test_fixed_shapes_take_a_split_with_no_text_at_all(monkeypatch):
 def test_a_step_reads_nothing_back_from_the_device(name, settings):
     """The meta device has shapes and no values, so any look at one raises."""
     meta = torch.device("meta")
-    model = untrained(name, settings).to(meta)
-    losses = Step(model, DATA.train.to(meta)).gradients(torch.arange(32, device=meta))
+    model, data = untrained(name, settings)
+    losses = Step(model.to(meta), data.train.to(meta)).gradients(torch.arange(32, device=meta))
     assert all(each.is_meta for each in [*losses.values(), model.user.weight.grad])
 
 
 @pytest.mark.parametrize(("name", "settings"), MODELS[:2])
 def test_a_large_table_is_updated_only_in_the_rows_of_a_batch(name, settings, monkeypatch):
     monkeypatch.setattr(steps, "LARGE_TABLE", 1)
-    model = untrained(name, settings | {"user_dropout": 0.0, "weight_decay": 0.1})
-    step, rows = Step(model, DATA.train), torch.arange(100, 110)
+    model, data = untrained(name, settings | {"user_dropout": 0.0, "weight_decay": 0.1})
+    step, rows = Step(model, data.train), torch.arange(100, 110)
     step(torch.arange(10))
     before = model.user.weight.clone()
 

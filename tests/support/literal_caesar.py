@@ -9,7 +9,7 @@ from whyrec.models.caesar import Attended, Caesar
 
 
 class LiteralCaesar(Caesar):
-    def forward(self, batch):
+    def forward(self, batch, own=None):
         p, q, attended = self.user(batch.user), self.item(batch.item), []
         for category, context in zip(self.categories, batch.context.T, strict=True):
             k, features = category.context(context), category.features[context]

@@ -44,7 +44,8 @@ class LiteralCaml(Caml):
         mean_u = self.aggregate(torch.cat(e_u, 1)).relu()  # Eq. 9
         mean_v = self.aggregate(torch.cat(e_v, 1)).relu()  # Eq. 10
         x = torch.cat([mean_u, self.user(batch.user), mean_v, self.item(batch.item)], 1)
-        return Selection(self.dropout(x), torch.stack(reviews, 2), torch.stack(concepts, 2))
+        chosen = torch.stack(reviews, 2), torch.stack(concepts, 2)
+        return Selection(self.dropout(x), *chosen, self.uses(history))
 
     def gumbel(self, scores):
         """Eq. 3 and 4."""
@@ -56,7 +57,9 @@ class LiteralCaml(Caml):
     def rating(self, batch, selection):
         x, m = selection.x, self.fm.factors
         pairs = ((x @ (m @ m.T).triu(1)) * x).sum(1)
-        return self.stars(batch, self.fm.linear(x)[:, 0] + pairs)  # Eq. 11
+        return self.stars(
+            batch, self.fm.linear(x)[:, 0] + pairs + self.matched(selection.uses)
+        )  # Eq. 11
 
     def read(self, condition, sentences, concepts):
         decoder, truth = self.writer.decoder, sentences.padded().long()

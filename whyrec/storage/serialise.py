@@ -61,6 +61,7 @@ def load(folder: Path) -> Model:
     kind = model_type(name)
     if (name, description["format"]) == ("grounded", 1):
         kind = GroundedFormat1
-    model = kind(parse_config(name, description["config"]), Catalog(**catalog))
+    config = parse_config(name, kind.config_type.FORMERLY | description["config"])
+    model = kind(config, Catalog(**catalog))
     load_model(model, folder / "weights.safetensors")
     return model.eval()
