@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import torch
 
 from whyrec.models.base import STARS
@@ -64,4 +65,7 @@ def with_text(data, tokens=20_000, concepts=600):
         vocabulary=Vocabulary(Ids([*RESERVED, *(f"w{n}" for n in range(tokens))]), concepts),
     )
     corpus = Corpus(words.int(), (words * (words < FIRST_CONCEPT + concepts)).int())
-    return Dataset(catalog, train, train[:0], train[:0], corpus)
+    said = [[f"w{item % 50}"] for item in train.item.tolist()]
+    items = catalog.items.decode(train.item.tolist())
+    praise = pa.table({"item_id": items, "features": said, "praised": said})
+    return Dataset(catalog, train, train[:0], train[:0], corpus, praise=praise)

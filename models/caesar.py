@@ -181,7 +181,9 @@ class Caesar(ResidualRater, NamesFeatures, Explains):
             self.name(chosen), category.tolist(), batch.context.tolist(), strict=True
         ):
             context = contexts[j][1].decode([row[j]]) if j < len(row) else []
-            own = [f for c in context for f in named if f in source[contexts[j][0]][c]]
+            own = [
+                f for c in context for f in named if f in source.get(contexts[j][0], {}).get(c, ())
+            ]
             texts.append(_fill_template(own, context) or _fill_template(named, []))
         return texts
 

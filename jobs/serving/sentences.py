@@ -63,7 +63,7 @@ class SentenceChecker:
         sayable = [
             claim
             for claim in sorted(praise, key=lambda claim: -claim.salience)
-            if normalise(claim.label) == claim.feature
+            if normalise(claim.label) == claim.feature and self._is_known(claim.label)
             if not self._is_unsafe(words := tokens(claim.label)) and self._topics(words) <= allowed
         ]
         sayable = ([claim for claim in sayable if claim.is_particular] or sayable)[:TOPICS]
@@ -88,6 +88,9 @@ class SentenceChecker:
         if not praised.keys() <= allowed or not self._topics(words) <= allowed | GENERIC:
             return []
         return [places[feature] for feature in praised if feature in places]
+
+    def _is_known(self, label: str) -> bool:
+        return bool(self.vocabulary.phrases([label.lower()]).any())
 
     def _is_unsafe(self, words: Iterable[str]) -> bool:
         """Reservations, testimony, and the numbers and proper names that no claim can bear out."""

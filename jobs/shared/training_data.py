@@ -13,7 +13,7 @@ from whyrec.jobs.shared.filters import Facts
 from whyrec.jobs.shared.quotes import candidates, look_up
 from whyrec.jobs.text.meanings import meanings
 from whyrec.jobs.text.vectors import phrase_vectors
-from whyrec.models.base import Model, PicksSentences, Training, WritesSentences
+from whyrec.models.base import Model, PicksSentences, Training
 from whyrec.models.baselines.bias import Bias, BiasConfig, tuned_biases
 from whyrec.models.data.dataset import Dataset
 from whyrec.models.data.encoding import build_dataset, part
@@ -36,7 +36,6 @@ class TrainingData:
     ) -> None:
         self.settings, self.snapshot, self.warehouse = settings, snapshot, Warehouse.of(settings)
         self._with_sentences = any(issubclass(each, PicksSentences) for each in model_types)
-        self._writes = any(issubclass(each, WritesSentences) for each in model_types)
         self._with_text = self._with_sentences or any(each.reads_text for each in model_types)
         self.examples = self._read(tables.EXAMPLES)
         self.is_by_time = start_of_future(self.examples, after="validation") is not None
@@ -62,7 +61,7 @@ class TrainingData:
             self._read(tables.SNAPSHOT_PROFILES, *UNLEARNT),
             sentences,
         )
-        if self._writes:
+        if self._with_text:
             vectors = meanings(["", *data.catalog.vocabulary.tokens.names])
             data = replace(data, word_vectors=torch.from_numpy(vectors))
         return replace(data, feature_vectors=phrase_vectors(["", *data.catalog.features.names]))

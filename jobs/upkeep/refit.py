@@ -14,6 +14,7 @@ from whyrec.jobs.features.stage import features
 from whyrec.jobs.promote.decisions import Decision, Decisions
 from whyrec.jobs.runtime.spark_job import SparkJob
 from whyrec.jobs.train.stage import train_on
+from whyrec.models.zoo import model_type
 from whyrec.settings import FeatureSettings, Settings, TrainSettings
 from whyrec.storage.locks import lock
 from whyrec.storage.registry import Registry, Version
@@ -55,7 +56,9 @@ def _settings_of(version: Version, params: Mapping[str, str], settings: Settings
     return settings.model_copy(
         update={
             "preset": None,
-            "model": {version.model: section("model")},
+            "model": {
+                version.model: model_type(version.model).config_type.FORMERLY | section("model")
+            },
             "train": TrainSettings.parse(section("train") | here),
             "features": settings.features
             if is_same

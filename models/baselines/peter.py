@@ -114,6 +114,7 @@ class Transformer(nn.Module):
 class Peter(IdWriter):
     config_type = PeterConfig
     config: PeterConfig
+    writer: Writer[Transformer]
 
     def __init__(self, config: PeterConfig, catalog: Catalog) -> None:
         super().__init__(config, catalog)

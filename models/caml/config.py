@@ -26,6 +26,7 @@ class CamlConfig(GruConfig):
     use_topics: bool = True
     """With concepts, write each sentence about a feature that the item's reviews praise."""
     rarity: float = 0.7
+    """How far topics that few items have come before those that all have."""
     variety: float = 0.8
     """How far an item's users hear of different topics. At 1, each comes as often as is likely."""
     pretrained: bool = True

@@ -98,7 +98,7 @@ class CamlR(ResidualRater):
         """Stars for the overlap of the two sides' concepts, which pointers are slow to learn."""
         if self.match is None:
             return 0.0
-        user, item = normalize(uses, dim=2)
+        user, item = normalize(uses, dim=2).unbind()
         return (
             MATCH_SCALE
             * ((user * item).sum(1) * self.match[0] + self.match[1])
@@ -152,23 +152,14 @@ class Caml(CamlR, WritesSentences):
         likelihood, relevance = self.read(condition, sentences, concepts)
         sums = {"likelihood": likelihood, "concept": self.config.concept_weight * relevance}
         sums |= self.writer.steering_losses(condition, sentences)
-        if isinstance(batch, Slotted):
-            sums["topic"] = self.topic_loss(batch, selection)
+        if self.topics and isinstance(batch, Slotted):
+            sums["topic"] = self.topics.loss(batch, selection.x, selection.uses[0], self.word)
         return {name: total / len(batch) for name, total in sums.items()}
 
     def condition(self, selection: Selection, rating: Tensor, topic: Tensor | None) -> Tensor:
         """For Eq. 13."""
         about = [self.topics.vectors(topic, self.word)] if self.topics and topic is not None else []
         return with_grade(torch.cat([selection.x, *about], 1), rating)
-
-    def topic_loss(self, batch: Slotted, selection: Selection) -> Tensor:
-        """Summed over the rows whose sentence is about one of the item's topics."""
-        assert self.topics
-        phrases, merits = self.topics.offer(batch.item, rarity=0)
-        scores = merits + self.topics(phrases, selection.x, selection.uses[0], self.word)
-        is_true = (phrases == batch.topic[:, None]).all(2) & phrases.any(2)
-        loss: Tensor = -(scores.log_softmax(1) * is_true).sum()
-        return loss
 
     def topic(self, batch: Queries, selection: Selection, steering: Steering | None) -> Tensor:
         """One more pointer. Its Gumbel noise is fixed by the user and the item."""

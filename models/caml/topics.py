@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain, compress
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -44,18 +45,26 @@ class Slotted(Examples):
 
 
 def slotted(examples: Examples, catalog: Catalog) -> Slotted:
-    tokens = ["", *catalog.vocabulary.tokens.names]
-    forms = [(), *((name, f"{name}s", f"{name}es") for name in catalog.features.names)]
+    vocabulary = catalog.vocabulary
+    tokens, forms = ["", *vocabulary.tokens.names], [[], *map(_forms, catalog.features.names)]
+    every = list(chain.from_iterable(forms))
+    known = set(compress(every, vocabulary.phrases(every).any(1).tolist()))
     sentences, topics = [], []
-    for sentence, praised in zip(examples.sentence.lists(), examples.praised.lists(), strict=True):
-        wanted = {form for feature in praised for form in forms[feature]}
+    for written, praised in zip(examples.sentence.lists(), examples.praised.lists(), strict=True):
+        sentence = [token for token in written if token != SLOT]  # here it is any rare word
+        wanted = known.intersection(form for feature in praised for form in forms[feature])
         spans = _spans([tokens[each] for each in sentence], wanted) if wanted else iter(())
         _, start, end, topic = max(spans, default=(0, 0, 0, ""))
         sentences.append([*sentence[:start], *[SLOT] * bool(topic), *sentence[end:]])
         topics.append(topic)
     sentence_lists = pa.chunked_array([sentences], pa.list_(pa.int32()))
-    changed = {"sentence": Ragged.of(sentence_lists), "topic": catalog.vocabulary.phrases(topics)}
+    changed = {"sentence": Ragged.of(sentence_lists), "topic": vocabulary.phrases(topics)}
     return Slotted(**vars(examples) | changed)
+
+
+def _forms(feature: str) -> list[str]:
+    """The singular, and what might be the plural."""
+    return [feature, f"{feature}s", f"{feature}es", f"{feature.removesuffix('y')}ies"]
 
 
 def _spans(sentence: Sequence[str], wanted: set[str]) -> Iterator[tuple[int, int, int, str]]:
@@ -105,6 +114,15 @@ class Topics(nn.Module):
         merits = self.counts[item].log() - rarity * self.totals[item].log()
         return self.phrases[item].long(), merits
 
+    def loss(self, batch: Slotted, x: Tensor, uses: Tensor, word: nn.Module) -> Tensor:
+        """Summed over the rows whose sentence is about one of the item's topics."""
+        phrases = self.phrases[batch.item].long()
+        is_true = (phrases == batch.topic[:, None]).all(2) & phrases.any(2)
+        counts = self.counts[batch.item] - is_true.float() * self.training  # without its own review
+        is_offered = counts >= MIN_REVIEWS
+        scores = counts.clamp(min=1).log() + self.forward(phrases, x, uses, word)
+        return -(scores.where(is_offered, NEVER).log_softmax(1) * (is_true & is_offered)).sum()
+
     def forward(self, phrases: Tensor, x: Tensor, uses: Tensor, word: nn.Module) -> Tensor:
         """What the selection `x`, and the user's `uses` of each concept, add to each phrase."""
         concepts = phrases.where(phrases < uses.shape[1], UNKNOWN).flatten(1)
@@ -148,7 +166,7 @@ def _as_written(features: Sequence[str], data: Dataset) -> Tensor:
     uses[UNKNOWN] = 0
 
     @cache
-    def ending(noun: str) -> str:
-        return "s" * int(uses[vocabulary.tokens.encode([noun, f"{noun}s"])].argmax())
+    def form(noun: str) -> int:
+        return int(uses[vocabulary.tokens.encode(_forms(noun))].argmax())
 
-    return vocabulary.phrases([each + ending(each.rpartition(" ")[2]) for each in features])
+    return vocabulary.phrases([_forms(each)[form(each.rpartition(" ")[2])] for each in features])

@@ -1,7 +1,7 @@
 """What models read: ids as integers, and examples as compact tensors."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Self
 
@@ -202,9 +202,9 @@ class Vocabulary:
     def phrases(self, texts: Sequence[str]) -> Tensor:
         """Each one's words in a padded row, which is empty unless they all are known and fit."""
         split = [words if len(words := text.split()) <= TOPIC_WORDS else [] for text in texts]
-        words = Ragged.of(pa.chunked_array([split], pa.list_(pa.string())), self.tokens)
-        rows = replace(words, width=TOPIC_WORDS).padded().long()
-        return rows * (rows.count_nonzero(1) == words.lengths)[:, None]
+        padded = [word for words in split for word in (words + [""] * TOPIC_WORDS)[:TOPIC_WORDS]]
+        rows = self.tokens.encode(padded).view(-1, TOPIC_WORDS)
+        return rows * (rows.count_nonzero(1) == torch.tensor([*map(len, split)]))[:, None]
 
 
 @dataclass(frozen=True)
@@ -285,7 +285,7 @@ class Dataset:
     feature_vectors: Tensor | None = None
     """Each feature's pretrained embedding."""
     word_vectors: Tensor | None = None
-    """Each token's, or zeros. Only for models that write."""
+    """Each token's, or zeros. Only for models that read text."""
     items: pa.Table = field(default_factory=ITEM.empty_table)
     """The ITEM columns of those that have a profile."""
     praise: pa.Table = field(default_factory=PRAISE.empty_table)

@@ -11,8 +11,8 @@ WORTH = {2: 5.0, 3: 40.0, 4: 150.0}
 """By length, how many words a run counts for. BLEU weighs a match by how rare such matches are."""
 LONGEST = max(WORTH)
 COMMON, A_USER = 1000, 24
-MIN_SENTENCES = 10
-"""A rarer run could be one person's own words, which a model must not keep."""
+MIN_USERS = 10
+"""A run that fewer people wrote could be someone's own words, which a model must not keep."""
 DAMPING, DISCOUNT = 15.0, 0.6
 """A user has this many average sentences beside their own, and part of one use is chance."""
 
@@ -39,14 +39,14 @@ class Phrases(nn.Module):
         row, key, weight = map(torch.cat, zip(*(self._runs(tokens, n) for n in WORTH), strict=True))
         keys, run, uses = key.unique(return_inverse=True, return_counts=True)
         weight, share = weight.new_zeros(len(keys)).scatter(0, run, weight), uses / len(tokens)
-        weight *= uses >= MIN_SENTENCES
+        cells, own = (user[row] * len(keys) + run).unique(return_counts=True)
+        owner, run = cells // len(keys), cells % len(keys)
+        weight *= run.bincount(minlength=len(keys)) >= MIN_USERS
 
         is_longer = keys >= self.base**2  # pairs have a whole table of their own
         top, best = (weight * share * is_longer).topk(min(COMMON, len(keys)))
         self.common_keys[: len(best)], self.common_worth[: len(best)] = keys[best] * (top > 0), top
 
-        cells, own = (user[row] * len(keys) + run).unique(return_counts=True)
-        owner, run = cells // len(keys), cells % len(keys)
         chance = (own - DISCOUNT + DAMPING * share[run]) / (user.bincount()[owner] + DAMPING)
         excess = weight[run] * (chance - share[run]).relu()
         kept, place = top_of_groups(owner, excess, A_USER)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import pairwise, product
 
 import pyarrow as pa
@@ -11,9 +12,9 @@ from whyrec.models import zoo
 from whyrec.models.base import Steering, Training
 from whyrec.models.caml.model import Caml, CamlConfig
 from whyrec.models.caml.topics import slotted
-from whyrec.models.data.dataset import SLOT, Ragged
+from whyrec.models.data.dataset import SLOT, Ids, Ragged, Vocabulary
 from whyrec.models.data.encoding import part
-from whyrec.models.data.tokens import END, RARE, readable
+from whyrec.models.data.tokens import END, RARE, RESERVED, readable
 from whyrec.models.evaluation.evaluator import Evaluator
 from whyrec.models.evaluation.prediction import predict
 from whyrec.models.nn.beam_search import Bonus, Search
@@ -178,11 +179,11 @@ def test_a_topic_gets_one_slot_and_a_full_stop_ends_the_sentence(writer):
         assert not any(5 in sentence[:-1] for sentence in sentences)
 
 
-def test_a_users_habit_is_kept_only_if_many_sentences_share_it():
+def test_a_users_habit_is_kept_only_if_many_people_share_it():
     usual, habit, private = [3, 4, 5], [6, 7, 8], [9, 10, 11]
-    tokens = torch.tensor([usual] * 100 + [habit] * 10 + [private] * 9)
-    phrases = Phrases(users=4, base=12)
-    phrases.count(tokens, torch.tensor([1] * 100 + [2] * 10 + [3] * 9))
+    tokens = torch.tensor([usual] * 200 + [habit] * 20 + [private] * 30)
+    phrases = Phrases(users=20, base=12)
+    phrases.count(tokens, torch.tensor([1] * 200 + [2] * 10 + [*range(10, 20)] + [3] * 30))
 
     runs, worth = phrases(torch.arange(4))
 
@@ -194,23 +195,25 @@ def test_a_users_habit_is_kept_only_if_many_sentences_share_it():
     assert not torch.isin(runs, torch.tensor(private)).any()
 
 
-def test_the_slot_replaces_the_longest_feature_that_the_review_praises():
-    praised = {"i0": ["staff"], "i1": ["pool"], "i3": ["desk", "front desk"]}
-    rows = rewritten(
-        lambda row: dict.fromkeys(["praised", "features"], praised.get(row["item_id"], []))
-    )
-    data = planted.dataset(rows)
-    names = ["", *data.catalog.vocabulary.tokens.names]
+@pytest.mark.parametrize(
+    ("praised", "expected", "topic"),
+    [
+        (["cake"], "fine <unk> and pastries", "cakes"),
+        (["cake", "fine cake"], "<unk> and pastries", "fine cakes"),
+        (["pastry"], "fine cakes and <unk>", "pastries"),
+        (["tea"], "fine cakes and pastries", ""),
+    ],
+)
+def test_the_slot_replaces_the_longest_feature_that_the_review_praises(praised, expected, topic):
+    tokens = Ids([*RESERVED, "fine", "cakes", "and", "pastries"])
+    catalog = replace(DATA.catalog, features=Ids(praised), vocabulary=Vocabulary(tokens))
+    row = {"praised": praised, "sentence": [3, 4, RARE, 5, 6], "rating": 5.0, "context": {}}
+    row |= {"features": [], "faulted": []}
 
-    for item, opening in {
-        "i0": "the <unk> was",
-        "i1": "the room was",
-        "i3": "the <unk> was",
-    }.items():
-        own = data.train[data.train.item == data.catalog.items.encode([item])]
-        found = slotted(own, data.catalog)
-        assert " ".join(names[each] for each in next(found.sentence.lists())[:3]) == opening
-        assert found.topic[0].any() == (item == "i0")  # "front" is no token of its own
+    found = slotted(catalog.examples(pa.Table.from_pylist([row], EXAMPLES.schema)), catalog)
+
+    assert " ".join(tokens.decode(next(found.sentence.lists()))) == expected
+    assert " ".join(tokens.decode(found.topic[0])) == topic
 
 
 def test_a_sentence_is_about_a_topic_that_steering_allows():
