@@ -3,7 +3,6 @@
 Usage: python -m benchmarks.caml_speed DATASET [EPOCHS], after `whyrec features` for today.
 """
 
-import math
 import sys
 import time
 
@@ -20,7 +19,7 @@ from whyrec.storage.snapshot import Snapshot
 
 
 def train(kind, config, data, epochs):
-    """Examples a second over the training steps, and the best validation perplexity."""
+    """Examples a second over the training steps, and the best validation loss of a sentence."""
     steps, likelihoods = {}, []
     training = Training(
         epochs=epochs,
@@ -32,8 +31,7 @@ def train(kind, config, data, epochs):
     torch.manual_seed(0)
     kind(config, data.catalog).fit(data, training)
     examples, seconds = (sum(each[-1][i] - each[0][i] for each in steps.values()) for i in (0, 1))
-    tokens = data.validation.sentence.lengths.float().mean()
-    return examples / seconds, math.exp(min(likelihoods) / tokens)
+    return examples / seconds, min(likelihoods)
 
 
 def main(dataset, epochs="2"):
@@ -42,7 +40,7 @@ def main(dataset, epochs="2"):
     fast = train(Caml, CamlConfig(), data, int(epochs))
     literal = train(LiteralCaml, CamlConfig(**FULL_SOFTMAX), data, int(epochs))
     rows = [("whyrec", *fast), ("literal", *literal)]
-    print(tabulate(rows, ["", "examples a second", "validation perplexity"], floatfmt=".1f"))
+    print(tabulate(rows, ["", "examples a second", "validation loss"], floatfmt=".1f"))
     print(f"{fast[0] / literal[0]:.1f} times as fast; {len(data.catalog.vocabulary.tokens)} tokens")
 
 

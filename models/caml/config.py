@@ -25,7 +25,7 @@ class CamlConfig(GruConfig):
     """With concepts, also rate by how many of them the user's and the item's reviews share."""
     use_topics: bool = True
     """With concepts, write each sentence about a feature that the item's reviews praise."""
-    rarity: float = 0.7
+    rarity: float = 1.0
     """How far topics that few items have come before those that all have."""
     variety: float = 0.8
     """How far an item's users hear of different topics. At 1, each comes as often as is likely."""

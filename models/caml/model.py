@@ -138,7 +138,7 @@ class Caml(CamlR, WritesSentences):
         self.writer.prepare(data.train)
         if not self.topics:
             return data
-        self.topics.count(data, self.config.rarity)
+        self.topics.count(data)
         train, validation = (slotted(each, self.catalog) for each in (data.train, data.validation))
         return replace(data, train=train, validation=validation)
 

@@ -30,7 +30,8 @@ from whyrec.models.nn.layers import pool
 from whyrec.models.nn.pointers import NEVER
 from whyrec.models.nn.top_k import top_of_groups
 
-AN_ITEM = 12
+AN_ITEM, RARITY = 12, 0.7
+"""An item keeps so many topics, by their count over their total to this power."""
 MIN_REVIEWS = 2
 SHARED_SCALE = 5.0
 PLURAL = re.compile(r"[^isu']s$")
@@ -96,14 +97,14 @@ class Topics(nn.Module):
         self.shared = nn.Parameter(torch.tensor(0.2))
         nn.init.zeros_(self.query.weight)
 
-    def count(self, data: Dataset, rarity: float) -> None:
+    def count(self, data: Dataset) -> None:
         pairs = _praised_pairs(data.praise)
         item = data.catalog.items.encode(pairs["item_id"])
         counts, totals = (
             torch.tensor(pairs[n].to_numpy()).to(self.counts) for n in ("count", "total")
         )
         phrases = _as_written(pairs["feature"].to_pylist(), data)
-        merit = (counts / totals**rarity) * phrases.any(1)
+        merit = (counts / totals**RARITY) * phrases.any(1)
         kept, place = top_of_groups(item, merit, AN_ITEM)
         cells = item[kept], place
         self.phrases[cells] = phrases[kept].int()
