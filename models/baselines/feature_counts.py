@@ -112,6 +112,8 @@ class ItemPop(NamesFeatures):
     config_type = CountConfig
     config: CountConfig
     goal = "acc"
+    features: Tensor
+    counts: Tensor
 
     def __init__(self, config: CountConfig, catalog: Catalog) -> None:
         super().__init__(config, catalog)

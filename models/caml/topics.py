@@ -5,7 +5,7 @@ The decoder is told the topic and writes SLOT where it belongs, so any phrase ca
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain, compress
 
@@ -59,8 +59,8 @@ def slotted(examples: Examples, catalog: Catalog) -> Slotted:
         sentences.append([*sentence[:start], *[SLOT] * bool(topic), *sentence[end:]])
         topics.append(topic)
     sentence_lists = pa.chunked_array([sentences], pa.list_(pa.int32()))
-    changed = {"sentence": Ragged.of(sentence_lists), "topic": vocabulary.phrases(topics)}
-    return Slotted(**vars(examples) | changed)
+    changed = replace(examples, sentence=Ragged.of(sentence_lists))
+    return Slotted(**vars(changed), topic=vocabulary.phrases(topics))
 
 
 def _forms(feature: str) -> list[str]:
@@ -128,7 +128,7 @@ class Topics(nn.Module):
         """What the selection `x`, and the user's `uses` of each concept, add to each phrase."""
         concepts = phrases.where(phrases < uses.shape[1], UNKNOWN).flatten(1)
         shared = uses.gather(1, concepts).view_as(phrases).amax(2).log1p()
-        affinity = (self.vectors(phrases, word) * self.query(x)[:, None]).sum(2)
+        affinity: Tensor = (self.vectors(phrases, word) * self.query(x)[:, None]).sum(2)
         return (affinity + SHARED_SCALE * self.shared * shared).where(phrases.any(2), NEVER)
 
     def vectors(self, phrases: Tensor, word: nn.Module) -> Tensor:
