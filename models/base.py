@@ -79,11 +79,16 @@ class Model(nn.Module, ABC):
         """
         torch.manual_seed(training.seed)
         model = cls(config, data.catalog)
-        for name, part in like.named_modules() if like else ():
-            if isinstance(part, Model):
-                cast(Model, model.get_submodule(name)).choices.update(part.choices)
+        if like:
+            model.follow(like)
         model.fit(data, training)
         return model.eval()
+
+    def follow(self, earlier: "Model") -> None:
+        """Take over what need not be found again."""
+        for name, part in earlier.named_modules():
+            if isinstance(part, Model):
+                cast(Model, self.get_submodule(name)).choices.update(part.choices)
 
     def choose[Choice](self, name: str, decide: Callable[[], Choice]) -> Choice:
         if name not in self.choices:

@@ -330,13 +330,20 @@ PROFILE = (
     Column("terms", pa.list_(TERM), "Internal: the index for `search`.", nullable=True),
     Column("vector", pa.list_(pa.int8()), "Internal: the index for `similar`.", nullable=True),
 )
+TERM_EVIDENCE = Column("term_evidence", QUOTES, "Internal: sentences for the terms.", nullable=True)
 
 SNAPSHOT_PROFILES = Table(
     "snapshot_profiles",
-    "One row for each of a snapshot's items: the counts that a version carries, and no quotes.",
+    "One row for each of a snapshot's items: its profile. A version carries all but the quotes.",
     key=("snapshot", "item_id"),
     partition=("snapshot",),
-    columns=(SNAPSHOT, AS_OF, *PROFILE),
+    columns=(
+        SNAPSHOT,
+        AS_OF,
+        *PROFILE,
+        Column("evidence", QUOTES, "Internal: kept for `item_profiles`.", nullable=True),
+        TERM_EVIDENCE,
+    ),
 )
 
 ITEM_PROFILES = Table(
@@ -347,7 +354,7 @@ ITEM_PROFILES = Table(
         AS_OF,
         *PROFILE,
         Column("evidence", QUOTES, "Sentences for the claims."),
-        Column("term_evidence", QUOTES, "Internal: sentences for the terms.", nullable=True),
+        TERM_EVIDENCE,
     ),
 )
 

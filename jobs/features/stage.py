@@ -68,7 +68,7 @@ def _make(job: SparkJob, snapshot: Snapshot, arrived_by: datetime | None) -> Non
     content = digest(_content(current, items, unreviewed), job.settings.features, snapshot.code)
     labels = {"snapshot": F.lit(snapshot.name), "as_of": F.lit(snapshot.as_of)}
     groups = job.settings.features.groups
-    profiles = item_profiles(current, items, documents, mentions, unreviewed, groups, quoted=False)
+    profiles = item_profiles(current, items, documents, mentions, unreviewed, groups)
     built = _build(job, labels, current, items, documents, mentions)
     built.append(job.check(tables.SNAPSHOT_PROFILES, profiles.withColumns(labels)))
     with replace(snapshot, content=content).writing(job.warehouse):

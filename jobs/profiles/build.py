@@ -25,7 +25,6 @@ def item_profiles(
     mentions: DataFrame,
     unreviewed: DataFrame,
     groups: Sequence[Sequence[str]] = (),
-    quoted: bool = True,
 ) -> DataFrame:
     """For each item of `reviews`, and each id in `unreviewed`."""
     reviews = reviews.withColumn("day", F.to_date("reviewed_at"))
@@ -40,9 +39,7 @@ def item_profiles(
         opinions.repartition(reviews.sparkSession.sparkContext.defaultParallelism, "item_id")
         .groupBy("item_id")
         .agg(F.collect_list(F.struct(*Opinion._fields)))
-        .mapInArrow(
-            partial(describe_batches, usage=usage, quoted=quoted), from_arrow_schema(DESCRIBED)
-        )
+        .mapInArrow(partial(describe_batches, usage=usage), from_arrow_schema(DESCRIBED))
     )
     profiles = materialise(
         _summaries(reviews)

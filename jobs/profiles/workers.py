@@ -19,9 +19,7 @@ COUNTED = ("item_id", "claims", "changes", "terms", "evidence", "term_evidence")
 DESCRIBED = pa.schema({name: ITEM_PROFILES.schema.field(name).type for name in COUNTED})
 
 
-def describe_batches(
-    batches: Iterable[pa.RecordBatch], usage: Usage, quoted: bool
-) -> Iterator[pa.RecordBatch]:
+def describe_batches(batches: Iterable[pa.RecordBatch], usage: Usage) -> Iterator[pa.RecordBatch]:
     """Each row holds an item's id and its opinions."""
     for batch in batches:
         for start in range(0, len(batch), ITEMS_A_BATCH):
@@ -29,26 +27,23 @@ def describe_batches(
             for item, said in zip(*batch.slice(start, ITEMS_A_BATCH).columns, strict=True):
                 fields = (each.to_pylist() for each in said.values.flatten())
                 opinions = sorted(map(Opinion, *fields, strict=True))  # Spark keeps no order
-                rows.append({"item_id": item, **describe(opinions, usage, quoted)})
+                rows.append({"item_id": item, **describe(opinions, usage)})
             yield pa.RecordBatch.from_pylist(rows, DESCRIBED)
 
 
-def describe(opinions: Sequence[Opinion], usage: Usage, quoted: bool = True) -> dict[str, Any]:
+def describe(opinions: Sequence[Opinion], usage: Usage) -> dict[str, Any]:
     topics = tallies(opinions, lambda each: usage.topics(each.feature), MIN_REVIEWS)
     quoter = Quoter(opinions, usage)
     claimed = claims(topics, len(opinions), usage, quoter)
     by_term = terms.indexed(opinions, usage)
     days = {each.review_id: each.day for each in opinions}
-    found: dict[str, Any] = {
+    counts = [(term, tally.reviews(1), tally.reviews(-1)) for term, tally in by_term.items()]
+    praised = [term for term, praising, faulting in counts if praising > faulting]
+    quote = quoter.quotes
+    return {
         "claims": [claim._asdict() for claim in claimed],
         "changes": changes(sorted(filter(None, days.values())), topics, usage),
-        "terms": [(term, tally.reviews(1), tally.reviews(-1)) for term, tally in by_term.items()],
-    }
-    if not quoted:
-        return found
-    quote = quoter.quotes
-    praised = [term for term, praising, faulting in found["terms"] if praising > faulting]
-    return found | {
+        "terms": counts,
         "evidence": [
             each
             for c in claimed

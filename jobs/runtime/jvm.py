@@ -13,6 +13,7 @@ from whyrec.storage.snapshot import digest
 
 WRAPPER = Path(__file__).with_name("wrapper")
 LOGGING = Path(__file__).with_name("log4j2.properties")
+HUGE_PAGES = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 # Far above the defaults, at which the optimising compiler takes a third of the JVM's CPU in a short
 # command. Loops over rows run often enough to pass these.
 THRESHOLDS = {
@@ -54,6 +55,8 @@ def options() -> str:
     return shlex.join(
         [
             "-XX:+UseParallelGC",
+            # In a virtual machine, filling a heap through small pages takes seconds a gigabyte.
+            *(["-XX:+UseTransparentHugePages"] if _has_huge_pages() else []),
             *(f"-XX:Tier4{name}Threshold={calls}" for name, calls in THRESHOLDS.items()),
             *([f"-XX:SharedArchiveFile={archive}"] if os.access(archive, os.R_OK) else []),
             "-Xlog:disable",  # its warnings would go to stdout, and spoil --json
@@ -61,3 +64,8 @@ def options() -> str:
             f"-Dlog4j2.configurationFile={LOGGING.as_uri()}",
         ]
     )
+
+
+def _has_huge_pages() -> bool:
+    """Java warns if asked for them where Linux has them switched off."""
+    return HUGE_PAGES.exists() and "[never]" not in HUGE_PAGES.read_text()

@@ -13,6 +13,7 @@ from whyrec.jobs.runtime.spark_job import Checked, SparkJob, materialise, spark_
 from whyrec.jobs.serving.served import Shelf
 from whyrec.jobs.shared import fingerprints
 from whyrec.jobs.shared.inputs import current_reviews, read_inputs, unreviewed_items
+from whyrec.storage.snapshot import Snapshot, snapshot_name
 from whyrec.storage.state import State
 
 ITEMS_A_CALL = 2000
@@ -44,10 +45,29 @@ class ScoringInputs:
                 similar.replace()
 
     def _profiles(self) -> Checked:
+        if (counted := self._from_snapshot()) is not None:
+            return self.job.check(tables.ITEM_PROFILES, counted)
         inputs = self.reviews, self.items, self.documents, self.mentions
         unreviewed = unreviewed_items(self.job, self.reviews)
         profiles = item_profiles(*inputs, unreviewed, self.job.settings.features.groups)
         return self.job.check(tables.ITEM_PROFILES, profiles.withColumn("as_of", F.lit(self.as_of)))
+
+    def _from_snapshot(self) -> DataFrame | None:
+        """What `features` counted, if it had the same inputs, settings and code."""
+        warehouse, name = self.job.warehouse, snapshot_name(self.job.settings, self.as_of)
+        with warehouse.locks("snapshots"):
+            snapshot, version = (
+                Snapshot.find(warehouse, name),
+                warehouse.version(tables.SNAPSHOT_PROFILES),
+            )
+        if not snapshot or (snapshot.versions, snapshot.code) != (
+            self.versions,
+            fingerprints.features(),
+        ):
+            return None
+        rows = self.job.read(tables.SNAPSHOT_PROFILES, version).where(F.col("snapshot") == name)
+        # `forget` takes the index out.
+        return rows if rows.where(F.col("terms").isNull()).isEmpty() else None
 
     def _similar_items(self) -> DataFrame:
         spark, score = self.job.spark, self.job.settings.score

@@ -25,7 +25,8 @@ from whyrec.storage.warehouse import Warehouse
 from whyrec.tables import Table
 
 TEXT_COLUMNS = {"opening", "concepts", "sentence", "reference"}
-UNLEARNT = ("claims", "audiences", "changes", "terms", "vector", *(c.name for c in tables.FACTS))
+BULKY = ("claims", "terms", "vector", "evidence", "term_evidence")
+UNLEARNT = (*BULKY, "audiences", "changes", *(c.name for c in tables.FACTS))
 
 
 class TrainingData:
@@ -77,7 +78,7 @@ class TrainingData:
 
     def _barred(self, examples: pa.Table) -> list[str]:
         """The items that the standing rules keep out of lists, by stars that are not held out."""
-        items = self._read(tables.SNAPSHOT_PROFILES, "claims", "terms", "vector", "mean_rating")
+        items = self._read(tables.SNAPSHOT_PROFILES, *BULKY, "mean_rating")
         means = part(examples, "train").group_by("item_id").aggregate([("rating", "mean")])
         stars = means["rating_mean"].take(pc.index_in(items["item_id"], means["item_id"]))
         allowed = Facts(items.append_column("mean_rating", stars)).allowed(self.settings.score)

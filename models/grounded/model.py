@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from whyrec.models.base import INFERENCE_BATCH, Config, NamesFeatures, Ranks, Rates, Training
+from whyrec.models.base import INFERENCE_BATCH, Config, Model, NamesFeatures, Ranks, Rates, Training
 from whyrec.models.data.dataset import LIKED, UNKNOWN, Audience, Catalog, Dataset, Queries
 from whyrec.models.devices import choose_device
 from whyrec.models.grounded.blends import Listwise, Ridge
@@ -25,6 +25,18 @@ ROWS_A_LESSON, LISTS_A_LESSON = 50_000, 4000
 TOLD = 0.2
 """The share of the lists to learn from that are told their context. Stored lists have none."""
 Lesson = tuple[Tensor, ...]
+
+
+class Taught(NamedTuple):
+    """What one period teaches each blend."""
+
+    ratings: Lesson
+    ranking: Lesson
+    interests: Lesson
+
+    @property
+    def shapes(self) -> list[torch.Size]:
+        return [lesson[0].shape[1:] for lesson in self]
 
 
 @dataclass(frozen=True)
@@ -55,13 +67,22 @@ class Grounded(Ranks, Rates, NamesFeatures):
         self.interest_blend = Listwise(InterestSignals.COUNT, config.hidden)
         self.rating, self.rating_blend = RatingSignals(catalog), Ridge()
         self.toll = nn.Buffer(torch.zeros(len(catalog.items)))
+        self.taught: list[Taught] = []
+        """The latest first."""
+
+    def follow(self, earlier: Model) -> None:
+        """A lesson holds only signals, so it serves a fit on later reviews as well."""
+        assert isinstance(earlier, Grounded)
+        self.taught, earlier.taught = earlier.taught, []
 
     def fit(self, data: Dataset, training: Training) -> None:
         """Counting stays on the CPU. No blend learns from a row that its signals have counted."""
         reviews, device = Reviews.of(data), choose_device(training.device)
-        found = zip(*self._lessons(reviews, data, training), strict=True)
+        self.taught = _enough(self._lessons(reviews, data, training), self.taught)
+        found = zip(*self.taught, strict=True)
         ratings, *choices = ([*map(torch.cat, zip(*each, strict=True))] for each in found)
-        self.rating_blend.learn(*ratings)
+        sizes = torch.tensor([len(each.ratings[0]) for each in self.taught])
+        self.rating_blend.learn(ratings[0], ratings[1], torch.repeat_interleave(sizes))
         for blend, lesson in zip((self.ranking_blend, self.interest_blend), choices, strict=True):
             there = (each.to(device) for each in lesson)
             blend.to(device).learn(*there, steps=self.config.steps, rate=self.config.learning_rate)
@@ -75,22 +96,18 @@ class Grounded(Ranks, Rates, NamesFeatures):
         self.rating.count(reviews, vectors)
         self.interests.count(reviews, vectors, data.feature_vectors)
 
-    def _lessons(
-        self, reviews: Reviews, data: Dataset, training: Training
-    ) -> Iterator[tuple[Lesson, Lesson, Lesson]]:
-        has_new_items, rows = len(reviews.item.unique()) < len(self.catalog.items.names), 0
+    def _lessons(self, reviews: Reviews, data: Dataset, training: Training) -> Iterator[Taught]:
+        has_new_items = len(reviews.item.unique()) < len(self.catalog.items.names)
         for number, (counted, held) in enumerate(lessons(reviews), 1):
             held = held[torch.randperm(len(held))[:ROWS_A_LESSON]]
             self._count(counted, data)
+            training.on_step(1, number * len(reviews) // LESSONS, len(reviews))
             biases, signals = self.rating(held)
-            yield (
-                (signals, held.rating - biases, torch.full_like(held.user, number - 1)),
+            yield Taught(
+                (signals, held.rating - biases),
                 self._ranking_lesson(counted, held[held.rating >= LIKED], has_new_items),
                 self._interest_lesson(held[held.mentioned.lengths > 0][:LISTS_A_LESSON]),
             )
-            training.on_step(1, number * len(reviews) // LESSONS, len(reviews))
-            if (rows := rows + len(held)) >= ENOUGH_ROWS:
-                return
 
     def _ranking_lesson(self, counted: Reviews, liked: Reviews, has_new_items: bool) -> Lesson:
         """A list for each user and context. Those with no history share theirs."""
@@ -159,3 +176,14 @@ class Grounded(Ranks, Rates, NamesFeatures):
         scores = self.interest_blend(signals) - self.config.rarity * commonness
         blank = torch.zeros(len(batch), len(self.catalog.features), device=self.device)
         return blank.scatter(1, features, scores.softmax(1) * (features != UNKNOWN))
+
+
+def _enough(fresh: Iterator[Taught], earlier: list[Taught]) -> list[Taught]:
+    """The latest period's, and then the earlier fit's, unless a tiny catalogue has since grown."""
+    taught = [next(fresh)]
+    rest = iter(earlier) if earlier and earlier[0].shapes == taught[0].shapes else fresh
+    while len(taught) < LESSONS and sum(len(each.ratings[0]) for each in taught) < ENOUGH_ROWS:
+        if (following := next(rest, None)) is None:
+            break
+        taught.append(following)
+    return taught

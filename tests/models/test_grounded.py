@@ -123,3 +123,16 @@ def test_embedded_rows_keep_their_cosines():
     vectors = embed(*matrix.nonzero().T, matrix.flatten(), 12, dim=8, power=1)
     unit = torch.nn.functional.normalize(matrix)
     torch.testing.assert_close(vectors @ vectors.T, unit @ unit.T, atol=1e-3, rtol=0)
+
+
+def test_a_refit_learns_only_the_latest_period_anew():
+    data, periods = DATA, []
+    training = Training(on_step=lambda *_: periods.append(1))
+    first = zoo.fit("grounded", GroundedConfig(dim=8, steps=1), data, training)
+    earlier, periods[:] = first.taught, []
+
+    again = zoo.fit("grounded", first.config, data, training, like=first)
+
+    assert len(periods) == 1
+    assert len(again.taught) == len(earlier) == 8
+    assert list(map(id, again.taught[1:])) == list(map(id, earlier[:-1]))

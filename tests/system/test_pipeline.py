@@ -141,6 +141,8 @@ def test_a_second_run_changes_nothing(ran):
 
 
 def test_profiles_are_the_same_when_counted_anew(copy):
+    """Today's come from the snapshot. Tomorrow has none, so `score` counts them itself."""
+
     def profiles():
         return {row["item_id"]: row | {"as_of": None} for row in copy.rows(tables.ITEM_PROFILES)}
 

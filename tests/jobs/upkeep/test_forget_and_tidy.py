@@ -101,8 +101,9 @@ def crowded(job):
     claims = [{"feature": f, "polarity": 1} for f in ("zorblax", "pool")]
     claims += [claims[1] | {"opinions": ["quuxy"]}, claims[1] | {"counted": ["zorblax pool"]}]
     profile = {"claims": claims, "terms": [{"term": "zorblax"}]}
+    profile |= {"evidence": quotes, "term_evidence": quotes}
     put(warehouse, tables.SNAPSHOT_PROFILES, labels | profile)
-    put(warehouse, tables.ITEM_PROFILES, profile | {"evidence": quotes, "term_evidence": quotes})
+    put(warehouse, tables.ITEM_PROFILES, profile)
     put(warehouse, tables.SIMILAR_ITEMS, {"evidence": quotes})
     put(warehouse, tables.ITEM_CHANGES, {"feature": "zorblax"}, {"feature": "pool"})
     common = {"split": "train", "praised": ["pool"]}
