@@ -6,7 +6,6 @@ Usage: python -m benchmarks.differences DATASET MODEL 'SETTING=VALUE ...' ..., a
 
 import json
 import sys
-from dataclasses import replace
 
 from tabulate import tabulate
 
@@ -17,6 +16,7 @@ from whyrec.models.base import Training
 from whyrec.models.data.encoding import part
 from whyrec.models.evaluation.evaluator import declared
 from whyrec.settings import load
+from whyrec.storage.serialise import parse_config
 from whyrec.storage.snapshot import Snapshot
 
 SHOWN = ("rmse", "acc", "div", "bleu", "rouge_l", "fmr", "fcr")
@@ -31,7 +31,7 @@ def changes(text, paper):
 
 
 def variant(name, default, changed, data):
-    config = replace(default.config, **changed)
+    config = parse_config(name, changed)
     if not changed.keys() <= DECODING:
         return zoo.fit(name, config, data, TRAINING)
     model = type(default)(config, data.catalog)

@@ -192,6 +192,9 @@ class Caml(CamlR, WritesSentences):
     def sentences(self, batch: Queries, steering: Steering | None = None) -> list[list[str]]:
         selection = self.select(batch)
         topic = self.topic(batch, selection, steering) if self.topics else None
+        if self.topics and topic is not None and steering is not None:
+            favour = self.topics.narrowed(steering.tokens.to(selection.x), topic)
+            steering = steering._replace(tokens=favour)
         condition = self.condition(selection, self.rating(batch, selection), topic)
         return self.writer.write(self.word, condition, batch.user, steering, topic)
 

@@ -28,12 +28,17 @@ from whyrec.models.data.dataset import (
 from whyrec.models.data.item_words import GENERIC
 from whyrec.models.nn.layers import pool
 from whyrec.models.nn.pointers import NEVER
+from whyrec.models.nn.sentence_writer import last_words
 from whyrec.models.nn.top_k import top_of_groups
 
 AN_ITEM, RARITY = 12, 0.7
 """An item keeps so many topics, by their count over their total to this power."""
 MIN_REVIEWS = 2
 SHARED_SCALE = 5.0
+DISAGREEING = (("are", "were"), ("is", "was", "it's"))
+"""With a topic in the singular, and in the plural."""
+STRAYING = ("a", "an", "and", ",")
+"""Not every noun takes "a", and a sentence has no second thing to join to its topic."""
 PLURAL = re.compile(r"[^isu']s$")
 
 
@@ -91,6 +96,10 @@ class Topics(nn.Module):
         self.counts, self.totals = nn.Buffer(torch.ones(shape)), nn.Buffer(torch.ones(shape))
         plurals = [bool(PLURAL.search(name)) for name in ["", *catalog.vocabulary.tokens.names]]
         self.is_plural = nn.Buffer(torch.tensor(plurals).long(), persistent=False)
+        barred = torch.zeros(2, len(plurals))
+        for row, words in zip(barred, DISAGREEING, strict=True):
+            row[catalog.vocabulary.tokens.encode([*words, *STRAYING, *GENERIC])] = -torch.inf
+        self.barred = nn.Buffer(barred, persistent=False)
         self.number = nn.Embedding(2, dim)
         nn.init.normal_(self.number.weight, std=0.3)
         self.query = nn.Linear(selection, dim)
@@ -130,6 +139,12 @@ class Topics(nn.Module):
         shared = uses.gather(1, concepts).view_as(phrases).amax(2).log1p()
         affinity: Tensor = (self.vectors(phrases, word) * self.query(x)[:, None]).sum(2)
         return (affinity + SHARED_SCALE * self.shared * shared).where(phrases.any(2), NEVER)
+
+    def narrowed(self, favour: Tensor, topics: Tensor) -> Tensor:
+        """A served sentence names no other feature, nor the item, and agrees with its topic."""
+        number = self.is_plural[last_words(topics)]
+        own = favour.masked_fill(favour > 0, -torch.inf) + self.barred[number, : favour.shape[1]]
+        return own.where(topics.any(1, keepdim=True), favour)
 
     def vectors(self, phrases: Tensor, word: nn.Module) -> Tensor:
         """The mean of its words, with the noun at the end counted twice, and that noun's number."""

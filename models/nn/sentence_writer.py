@@ -131,9 +131,13 @@ class Writer[D: Decodes](nn.Module):
         return readable(self.vocabulary.tokens.decode(filled), self.vocabulary.spellings)
 
 
+def last_words(phrases: Tensor) -> Tensor:
+    return phrases.gather(1, (phrases.count_nonzero(1)[:, None] - 1).clamp(min=0))[:, 0]
+
+
 def _without_noun(words: Tensor, topics: Tensor) -> Tensor:
     """Bars each topic's last word, or a sentence would say it twice."""
-    noun = topics.gather(1, (topics.count_nonzero(1)[:, None] - 1).clamp(min=0))
+    noun = last_words(topics)[:, None]
     return words.scatter(1, noun.where(noun < words.shape[1], UNKNOWN), -torch.inf)
 
 

@@ -11,7 +11,7 @@ from whyrec.errors import WhyrecError
 from whyrec.models import zoo
 from whyrec.models.base import Steering, Training
 from whyrec.models.caml.model import Caml, CamlConfig
-from whyrec.models.caml.topics import slotted
+from whyrec.models.caml.topics import Topics, slotted
 from whyrec.models.data.dataset import SLOT, Ids, Ragged, Vocabulary
 from whyrec.models.data.encoding import part
 from whyrec.models.data.tokens import END, RARE, RESERVED, readable
@@ -240,3 +240,14 @@ def test_a_sentence_is_about_a_topic_that_steering_allows():
 )
 def test_tokens_read_as_prose(tokens, expected):
     assert readable(tokens.split(), {"chicago": "Chicago"}) == expected
+
+
+def test_a_served_sentence_keeps_to_its_topic_and_agrees_with_it():
+    tokens = Ids([*RESERVED, "pie", "pies", "is", "are", "a", "place", "tea", "good"])
+    topics = Topics(replace(DATA.catalog, vocabulary=Vocabulary(tokens)), dim=2, selection=2)
+    favour = torch.zeros(3, len(tokens)).index_fill(1, tokens.encode(["tea"]), 3.0)
+
+    found = topics.narrowed(favour, Vocabulary(tokens).phrases(["pie", "good pies", ""]))
+
+    barred = [tokens.decode(row.isinf().nonzero()[:, 0]) for row in found]
+    assert barred == [["are", "a", "place", "tea"], ["is", "a", "place", "tea"], []]
