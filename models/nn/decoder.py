@@ -96,11 +96,11 @@ class Decoder(nn.Module):
         packed = _pack(columns, sentences.lengths)
         previous, target, row = packed.data.T.contiguous()
         state, guide = self.start(condition)
+        outputs = self._unroll(packed._replace(data=words(previous)), state)  # Eq. 14
+        states = self.dropout(outputs + guide.index_select(0, row))
+        # One gather, since each fills a gradient as large as the head at every position.
+        wanted = [self.softmax.entries(target), *([] if watched is None else [watched[row]])]
         with devices.low_precision(state.device, self.training):
-            outputs = self._unroll(packed._replace(data=words(previous)), state)  # Eq. 14
-            states = self.dropout(outputs + guide.index_select(0, row))
-            # One gather, since each fills a gradient as large as the head at every position.
-            wanted = [self.softmax.entries(target), *([] if watched is None else [watched[row]])]
             head = self.softmax(states).gather(1, torch.column_stack(wanted)).to(state)  # Eq. 15
             surprise = self.softmax.surprise(states, head[:, 0], target)
         return Reading(surprise, head[:, 1:], row.where(target != UNKNOWN, len(targets)))
@@ -109,9 +109,7 @@ class Decoder(nn.Module):
         """On a CPU, nn.GRU's backward pass fills a gradient for all positions at every step."""
         if devices.fixes_shapes(state.device):
             steps = inputs.data.unflatten(0, (-1, len(state)))
-            # Under autocast cuDNN may pick float16, in which small gradients would be lost.
-            with devices.low_precision(state.device, wanted=False):
-                outputs: Tensor = self.gru(steps, state[None])[0]
+            outputs: Tensor = self.gru(steps, state[None])[0]
             return outputs.flatten(0, 1)
         states = [state[inputs.sorted_indices]]
         for step in inputs.data.split(inputs.batch_sizes.tolist()):

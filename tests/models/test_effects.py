@@ -5,7 +5,7 @@ import pytest
 from tests.support import effects
 
 CONTEXTS, CONCEPTS = effects.in_contexts(users=200), effects.with_shared_concepts(users=200)
-SMALL = {"batch_size": 64, "dim": 16, "hidden": 24, "min_tokens": 1, "beam": 2}
+SMALL = {"batch_size": 64, "dim": 16, "hidden": 24, "min_tokens": 1, "consensus_weight": 0.0}
 
 
 @pytest.mark.parametrize(
@@ -29,6 +29,8 @@ def test_caml_finds_the_concepts_that_a_user_and_an_item_share():
         effects.recovered(name, CONCEPTS, epochs=10, **SMALL)
         for name in ("caml", "caml-c", "caml-g", "caml-r")
     )
-    assert min(whole[0], no_text[0]) > 0.3 > no_concepts[0]
+    assert min(whole[0], no_text[0]) > 0.35
+    assert no_concepts[0] < 0.1
     assert no_rating[0] == pytest.approx(0, abs=1e-3)
-    assert min(whole[1], no_rating[1]) > 0.85 > 0.75 > no_concepts[1]
+    assert min(whole[1], no_rating[1]) > 0.8
+    assert no_concepts[1] < 0.75

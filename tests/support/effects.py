@@ -1,5 +1,6 @@
 """Corpora with the effects that CAESAR and CAML are built to find, and how much a fit recovers."""
 
+import re
 from dataclasses import replace
 from random import Random
 
@@ -15,7 +16,7 @@ from whyrec.models.data.tokens import END, FIRST_CONCEPT
 from whyrec.models.evaluation.metrics import rmse
 
 NOISE = 0.3
-DISHES = ["pizza", "sushi", "curry", "ramen", "salad", "steak", "paella", "falafel"]
+DISHES = [f"dish{number}" for number in range(40)]
 TOKENS = [*DISHES, "the", "was", "good", ".", *planted.ASIDES]
 COMPANIONS = list(planted.INTERESTS)
 
@@ -33,13 +34,17 @@ def in_contexts(users, items=20, seed=0):
             "praised": [planted.INTERESTS[companion][item >> place & 1]],
         }
 
-    return _examples(random, users, items, review)
+    return _examples(random, users, lambda user: random.sample(range(items), 10), review)
 
 
 def with_shared_concepts(users, seed=0):
     """A user cares for one dish. If it is among the item's four, they say so and rate higher."""
     random, items = Random(seed), users // 2
     menus = [random.sample(DISHES, 4) for _ in range(items)]
+
+    def visits(user):
+        serving = [item for item, menu in enumerate(menus) if DISHES[user % len(DISHES)] in menu]
+        return {*random.sample(serving, min(5, len(serving))), *random.sample(range(items), 5)}
 
     def review(user, item):
         is_shared = (dish := DISHES[user % len(DISHES)]) in menus[item]
@@ -56,13 +61,13 @@ def with_shared_concepts(users, seed=0):
             "reference": dish if is_shared else " ".join(menus[item]),  # any of which is right
         }
 
-    return _examples(random, users, items, review)
+    return _examples(random, users, visits, review)
 
 
-def _examples(random, users, items, review):
+def _examples(random, users, visits, review):
     rows = []
     for user in range(users):
-        for item in random.sample(range(items), 10):
+        for item in sorted(visits(user)):
             row = {"opening": [], "concepts": [], "sentence": []} | review(user, item)
             row |= {"review_id": f"{user}-{item}", "user_id": f"u{user}", "item_id": f"i{item}"}
             row |= {"rating": random.gauss(row["rating"], NOISE), "features": row["praised"]}
@@ -98,10 +103,14 @@ def _named(model, rows):
     queries = model.catalog.queries(rows)
     if isinstance(model, WritesSentences):
         pairs = zip(rows["reference"].to_pylist(), model.explanations(queries), strict=True)
-        hits = [any(dish in text.lower() for dish in right.split()) for right, text in pairs]
+        hits = [_first_dish(text) in right.split() for right, text in pairs]
     elif hasattr(model, "top_features"):
         pairs = zip(rows["praised"].to_pylist(), model.top_features(queries), strict=True)
         hits = [praised[0] == named[0] for praised, named in pairs]
     else:
         return None
     return sum(hits) / len(hits)
+
+
+def _first_dish(text):
+    return next((word for word in re.findall(r"\w+", text.lower()) if word in DISHES), None)
