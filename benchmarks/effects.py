@@ -5,6 +5,7 @@ Usage: python -m benchmarks.effects [USERS]
 
 import sys
 
+import numpy as np
 from tabulate import tabulate
 
 from tests.support import effects
@@ -13,8 +14,9 @@ PLAIN = {"min_tokens": 1, "consensus_weight": 0.0}
 """The planted sentences are short and certain."""
 
 
-def main(users="400"):
-    contexts, concepts = effects.in_contexts(int(users)), effects.with_shared_concepts(int(users))
+def measured(users, seed):
+    contexts = effects.in_contexts(users, seed=seed)
+    concepts = effects.with_shared_concepts(users, seed)
     fits = {
         "caesar": ("caesar", contexts, {}),
         "caesar, no contexts": ("caesar", effects.without_contexts(contexts), {}),
@@ -22,9 +24,16 @@ def main(users="400"):
         "caesar, no rating loss": ("caesar", contexts, {"rating_weight": 0.0}),
         **{name: (name, concepts, PLAIN) for name in ("caml", "caml-c", "caml-g", "caml-r", "nrt")},
     }
-    rows = [
-        (label, *effects.recovered(name, examples, batch_size=64, **settings))
+    return {
+        label: effects.recovered(name, examples, batch_size=64, **settings)
         for label, (name, examples, settings) in fits.items()
+    }
+
+
+def main(users="400"):
+    corpora = [measured(int(users), seed) for seed in range(3)]
+    rows = [
+        (label, *np.array([each[label] for each in corpora], float).mean(0)) for label in corpora[0]
     ]
     print(tabulate(rows, ["", "rating effect", "planted feature named"], floatfmt=".2f"))
 

@@ -65,9 +65,7 @@ class ScoringInputs:
             fingerprints.features(),
         ):
             return None
-        rows = self.job.read(tables.SNAPSHOT_PROFILES, version).where(F.col("snapshot") == name)
-        # `forget` takes the index out.
-        return rows if rows.where(F.col("terms").isNull()).isEmpty() else None
+        return self.job.read(tables.SNAPSHOT_PROFILES, version).where(F.col("snapshot") == name)
 
     def _similar_items(self) -> DataFrame:
         spark, score = self.job.spark, self.job.settings.score

@@ -69,16 +69,20 @@ class Grounded(Ranks, Rates, NamesFeatures):
         self.toll = nn.Buffer(torch.zeros(len(catalog.items)))
         self.taught: list[Taught] = []
         """The latest first."""
+        self.reviews = 0
+        """How many the lessons were drawn from."""
 
     def follow(self, earlier: Model) -> None:
         """A lesson holds only signals, so it serves a fit on later reviews as well."""
         assert isinstance(earlier, Grounded)
-        self.taught, earlier.taught = earlier.taught, []
+        self.taught, earlier.taught, self.reviews = earlier.taught, [], earlier.reviews
 
     def fit(self, data: Dataset, training: Training) -> None:
         """Counting stays on the CPU. No blend learns from a row that its signals have counted."""
         reviews, device = Reviews.of(data), choose_device(training.device)
-        self.taught = _enough(self._lessons(reviews, data, training), self.taught)
+        earlier = self.taught if self.reviews < len(reviews) else []  # or one would count twice
+        self.taught = _enough(self._lessons(reviews, data, training), earlier)
+        self.reviews = len(reviews)
         found = zip(*self.taught, strict=True)
         ratings, *choices = ([*map(torch.cat, zip(*each, strict=True))] for each in found)
         sizes = torch.tensor([len(each.ratings[0]) for each in self.taught])

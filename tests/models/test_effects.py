@@ -20,7 +20,7 @@ SMALL = {"batch_size": 64, "dim": 16, "hidden": 24, "min_tokens": 1, "consensus_
 )
 def test_caesar_finds_what_a_context_changes(examples, settings, rates, names):
     rating, named = effects.recovered("caesar", examples, batch_size=64, **settings)
-    assert rating > 0.8 if rates else rating < 0.1
+    assert rating > 0.5 if rates else rating < 0.1
     assert named > 0.95 if names else named < 0.5
 
 

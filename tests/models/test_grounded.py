@@ -128,7 +128,9 @@ def test_embedded_rows_keep_their_cosines():
 def test_a_refit_learns_only_the_latest_period_anew():
     data, periods = DATA, []
     training = Training(on_step=lambda *_: periods.append(1))
-    first = zoo.fit("grounded", GroundedConfig(dim=8, steps=1), data, training)
+    first = zoo.fit(
+        "grounded", GroundedConfig(dim=8, steps=1), replace(data, train=data.train[:-100]), training
+    )
     earlier, periods[:] = first.taught, []
 
     again = zoo.fit("grounded", first.config, data, training, like=first)

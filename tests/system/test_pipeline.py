@@ -38,7 +38,7 @@ def test_a_run_ends_with_a_champion_and_a_list_for_each_user(ran):
 
 
 def test_planted_features_come_back_from_the_weights_and_from_attention(ran, copy):
-    run_id = copy.json("train", "--model=caesar")["run_id"]
+    run_id = copy.json("train", "--model=caesar", "--set=model.caesar.own_features=false")["run_id"]
     client = Registry(copy.settings).client
     assert len(client.get_metric_history(run_id, "validation_rating_loss")) == 5
     weights = ran.rows(tables.FEATURE_WEIGHTS, category=["companion"])
