@@ -172,20 +172,18 @@ class Caesar(ResidualRater, NamesFeatures, Explains):
         return torch.where(chosen > 0, 1 + chosen, popular)
 
     def explain(self, batch: Queries) -> list[str | None]:
-        """The context is named only beside features that are its own."""
         category, chosen, _ = self._choose(batch)
-        contexts = list(self.catalog.contexts.items())
+        return list(map(self._worded, self.name(chosen), category.tolist(), batch.context.tolist()))
+
+    def _worded(self, features: list[str], j: int, situation: list[int]) -> str | None:
+        """The context is named only beside features that are its own."""
+        if j == len(situation) or situation[j] == UNKNOWN:
+            return _fill_template(features, [])
+        category = list(self.catalog.contexts)[j]
+        context = self.catalog.contexts[category].decode([situation[j]])
         source = self.catalog.distinctive if self.config.distinctive_only else self.catalog.ranked
-        texts = []
-        for named, j, row in zip(
-            self.name(chosen), category.tolist(), batch.context.tolist(), strict=True
-        ):
-            context = contexts[j][1].decode([row[j]]) if j < len(row) else []
-            own = [
-                f for c in context for f in named if f in source.get(contexts[j][0], {}).get(c, ())
-            ]
-            texts.append(_fill_template(own, context) or _fill_template(named, []))
-        return texts
+        own = [each for each in features if each in source.get(category, {}).get(context[0], ())]
+        return _fill_template(own, context) or _fill_template(features, [])
 
     def _situations(self, batch: Queries) -> Iterator[tuple[FeatureAttention, Tensor]]:
         contexts = [*batch.context.T, torch.full_like(batch.user, UNKNOWN)]

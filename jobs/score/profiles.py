@@ -56,14 +56,10 @@ class ScoringInputs:
         """What `features` counted, if it had the same inputs, settings and code."""
         warehouse, name = self.job.warehouse, snapshot_name(self.job.settings, self.as_of)
         with warehouse.locks("snapshots"):
-            snapshot, version = (
-                Snapshot.find(warehouse, name),
-                warehouse.version(tables.SNAPSHOT_PROFILES),
-            )
-        if not snapshot or (snapshot.versions, snapshot.code) != (
-            self.versions,
-            fingerprints.features(),
-        ):
+            snapshot = Snapshot.find(warehouse, name)
+            version = warehouse.version(tables.SNAPSHOT_PROFILES)
+        basis = self.versions, fingerprints.features()
+        if not snapshot or (snapshot.versions, snapshot.code) != basis:
             return None
         return self.job.read(tables.SNAPSHOT_PROFILES, version).where(F.col("snapshot") == name)
 
