@@ -60,6 +60,7 @@ class Model(nn.Module, ABC):
     goal: ClassVar[str] = "rmse"
     """The validation metric that `compare` tunes it for."""
     reads_text: ClassVar[bool] = False
+    reads_word_vectors: ClassVar[bool] = False
     tunes: ClassVar[bool] = True
     """Whether fitting reads validation rows."""
 

@@ -38,6 +38,7 @@ class TrainingData:
         self.settings, self.snapshot, self.warehouse = settings, snapshot, Warehouse.of(settings)
         self._with_sentences = any(issubclass(each, PicksSentences) for each in model_types)
         self._with_text = self._with_sentences or any(each.reads_text for each in model_types)
+        self._with_word_vectors = any(each.reads_word_vectors for each in model_types)
         self.examples = self._read(tables.EXAMPLES)
         self.is_by_time = start_of_future(self.examples, after="validation") is not None
         self.before_test: Part = "validation" if self.is_by_time else "train"
@@ -62,7 +63,7 @@ class TrainingData:
             self._read(tables.SNAPSHOT_PROFILES, *UNLEARNT),
             sentences,
         )
-        if self._with_text:
+        if self._with_word_vectors:
             vectors = meanings(["", *data.catalog.vocabulary.tokens.names])
             data = replace(data, word_vectors=torch.from_numpy(vectors))
         return replace(data, feature_vectors=phrase_vectors(["", *data.catalog.features.names]))

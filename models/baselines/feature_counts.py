@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from whyrec.models.base import TOP_FEATURES, Config, NamesFeatures, Training
 from whyrec.models.data.dataset import UNKNOWN, Catalog, Dataset, Queries
-from whyrec.models.data.sparse import feature_counts, most_counted
+from whyrec.models.data.sparse import feature_counts, top_of_items
 from whyrec.models.nn.chance import PRIME, draws
 
 
@@ -122,13 +122,9 @@ class ItemPop(NamesFeatures):
         self.counts = nn.Buffer(torch.zeros(shape))
 
     def fit(self, data: Dataset, training: Training) -> None:
-        shape = len(self.catalog.items), len(self.catalog.features)
-        train, anonymous = data.train, data.anonymous
-        counts = feature_counts(train.item, train.mentioned, shape)
-        counts += feature_counts(anonymous.item, anonymous.mentioned, shape)
-        average = counts.sum(0).to_dense() / (len(train) + len(anonymous))
-        prior = self.config.damping * average
-        self.counts, self.features = most_counted(counts, prior, self.counts.shape[1])
+        self.counts, self.features = top_of_items(
+            data, lambda reviews: reviews.mentioned, self.config.damping, self.counts.shape[1]
+        )
 
     def weigh_features(self, batch: Queries) -> Tensor:
         blank = self.counts.new_zeros(len(batch), len(self.catalog.features))

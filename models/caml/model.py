@@ -41,7 +41,7 @@ class CamlR(ResidualRater):
 
     config_type = CamlConfig
     config: CamlConfig
-    reads_text = has_fixed_shapes = True
+    reads_text = reads_word_vectors = has_fixed_shapes = True
 
     def __init__(self, config: CamlConfig, catalog: Catalog) -> None:
         super().__init__(config, catalog)

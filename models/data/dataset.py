@@ -285,7 +285,7 @@ class Dataset:
     feature_vectors: Tensor | None = None
     """Each feature's pretrained embedding."""
     word_vectors: Tensor | None = None
-    """Each token's, or zeros. Only for models that read text."""
+    """Each token's, or zeros. Only for models that read them."""
     items: pa.Table = field(default_factory=ITEM.empty_table)
     """The ITEM columns of those that have a profile."""
     praise: pa.Table = field(default_factory=PRAISE.empty_table)

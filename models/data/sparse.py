@@ -1,11 +1,12 @@
 """Sparse matrices of who reviewed what, and of which features they named."""
 
 import warnings
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-from whyrec.models.data.dataset import UNKNOWN, Ragged
+from whyrec.models.data.dataset import UNKNOWN, Dataset, Examples, Ragged
 
 warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta", UserWarning)
 
@@ -32,8 +33,20 @@ def with_values(cells: Tensor, values: Tensor) -> Tensor:
     return torch.sparse_csr_tensor(*indices, values, cells.shape, check_invariants=False)
 
 
-def most_counted(counts: Tensor, prior: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """The `k` largest of each row of `counts` plus `prior`, and their columns."""
-    blocks = torch.arange(len(counts)).split(max(CELLS_AT_ONCE // len(prior), 1))
-    tops = [(counts.index_select(0, rows).to_dense() + prior).topk(k) for rows in blocks]
+def top_of_items(
+    data: Dataset, said: Callable[[Examples], Ragged], damping: float, k: int
+) -> tuple[Tensor, Tensor]:
+    """Each item's `k` largest counts of what its reviews have `said`, and which features they are.
+
+    An item is given `damping` average reviews beside its own.
+    """
+    shape = len(data.catalog.items), len(data.catalog.features)
+    train, anonymous = data.train, data.anonymous
+    counts = feature_counts(train.item, said(train), shape)
+    counts += feature_counts(anonymous.item, said(anonymous), shape)
+    average = counts.sum(0).to_dense() / (len(train) + len(anonymous))
+    blocks = torch.arange(shape[0]).split(max(CELLS_AT_ONCE // shape[1], 1))
+    tops = [
+        (counts.index_select(0, rows).to_dense() + damping * average).topk(k) for rows in blocks
+    ]
     return torch.cat([top.values for top in tops]), torch.cat([top.indices for top in tops])

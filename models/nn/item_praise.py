@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from whyrec.models.data.dataset import UNKNOWN, Catalog, Dataset
-from whyrec.models.data.sparse import feature_counts, most_counted
+from whyrec.models.data.sparse import top_of_items
 
 KEPT = 30
 DAMPING = 10.0
@@ -22,12 +22,9 @@ class ItemPraise(nn.Module):
         self.counts = nn.Buffer(torch.zeros(shape))
 
     def count(self, data: Dataset) -> None:
-        shape = len(data.catalog.items), len(data.catalog.features)
-        train, anonymous = data.train, data.anonymous
-        counts = feature_counts(train.item, train.praised, shape)
-        counts += feature_counts(anonymous.item, anonymous.praised, shape)
-        prior = DAMPING * counts.sum(0).to_dense() / (len(train) + len(anonymous))
-        self.counts, features = most_counted(counts, prior, self.counts.shape[1])
+        self.counts, features = top_of_items(
+            data, lambda reviews: reviews.praised, DAMPING, self.counts.shape[1]
+        )
         self.features = features * (self.counts > 0)
 
     def forward(self, item: Tensor, own: Tensor | None = None) -> tuple[Tensor, Tensor]:
