@@ -30,7 +30,7 @@ def main(dataset):
     reviews = current_reviews(reviews, items, today())
     nothing = reviews.select("item_id").limit(0)
     for name, rows in {"real": reviews, "shuffled": shuffled(reviews)}.items():
-        profiles = item_profiles(rows, items, documents, mentions, nothing, quoted=False)
+        profiles = item_profiles(rows, items, documents, mentions, nothing)
         found = [row[0] for row in profiles.select(F.col("changes.explanation")).collect()]
         print(f"{name} dates: {sum(map(bool, found))} of {len(found)} items have a change")
         print(*[f"  {each[0]}" for each in found if each][:8], sep="\n")

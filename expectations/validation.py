@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import great_expectations as gx
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from great_expectations.core import ExpectationValidationResult
 from great_expectations.core.batch_definition import BatchDefinition
 from great_expectations.data_context.types.base import ProgressBarsConfig
@@ -21,8 +23,10 @@ class SuiteFailedError(WhyrecError):
     """Rows broke their table's expectations, so they were not written."""
 
 
-def validate(table: Table, rows: DataFrame | pd.DataFrame) -> None:
+def validate(table: Table, rows: DataFrame | pa.Table) -> None:
     """Raise unless `rows` meet the table's suite."""
+    if isinstance(rows, pa.Table):
+        rows = _for_pandas(table, rows)
     batch = _definition(isinstance(rows, pd.DataFrame)).get_batch({"dataframe": rows})
     expectations = gx.ExpectationSuite(table.name, suite(table))
     # Fetching the offending values costs a Spark job an expectation, so ask only after a failure.
@@ -31,6 +35,17 @@ def validate(table: Table, rows: DataFrame | pd.DataFrame) -> None:
     results = batch.validate(expectations, result_format="BASIC").results
     failures = "".join(f"\n  {_describe(result)}" for result in results if not result.success)
     raise SuiteFailedError(f"Nothing was written to {table.name}: its suite failed.{failures}")
+
+
+def _for_pandas(table: Table, rows: pa.Table) -> pd.DataFrame:
+    """Great Expectations hashes all that it is given, so a column whose values no expectation
+    reads keeps only its nulls."""
+    read = {*table.key, *(each.name for each in table.columns if each.values or each.between)}
+    columns = {
+        name: column if name in read else pc.if_else(column.is_valid(), True, None)
+        for name, column in zip(rows.column_names, rows.columns, strict=True)
+    }
+    return pa.table(columns).to_pandas()
 
 
 @cache

@@ -72,10 +72,14 @@ def rows_to_compute(is_needed: Tensor) -> Tensor:
     return is_needed.nonzero()[:, 0]
 
 
-def low_precision(device: torch.device, wanted: bool) -> torch.autocast:
+def has_bfloat16(device: torch.device) -> bool:
     """In hardware, bfloat16 multiplies matrices four times as fast; emulated, it is far slower."""
-    if device.type == "cuda":  # a captured step must cast its weights anew at each replay
-        is_native = torch.cuda.is_bf16_supported(including_emulation=False)
-        return torch.autocast("cuda", torch.bfloat16, wanted and is_native, cache_enabled=False)
-    is_native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return torch.autocast("cpu", torch.bfloat16, wanted and is_native)
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def low_precision(device: torch.device, wanted: bool) -> torch.autocast:
+    is_kept = device.type == "cpu"  # a captured step must cast its weights anew at each replay
+    is_on = wanted and has_bfloat16(device)
+    return torch.autocast(device.type, torch.bfloat16, is_on, cache_enabled=is_kept)

@@ -106,6 +106,7 @@ class Encoder(nn.Module):
 
     def forward(self, vectors: Tensor, sentence: Tensor, passage: Tensor) -> Tensor:
         """`passage` numbers the passage of each sentence."""
+        vectors = vectors.to(self.opening.dtype)
         is_word = (sentence >= 0)[:, None].to(vectors.dtype)
         opens = (sentence != sentence.roll(1))[:, None].to(vectors.dtype)
         states = torch.addcmul(vectors, opens, self.opening).mul_(is_word)
@@ -115,7 +116,7 @@ class Encoder(nn.Module):
             # A run of words is a channels-last image one pixel high, which oneDNN reads in place.
             change = layer(states[None, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)[0, 0]
             states = torch.addcmul(states, change.relu_(), is_word)
-        normalised: Tensor = self.norm(states)
+        normalised: Tensor = self.norm(states).float()
         return normalised
 
     def _context(self, states: Tensor, sentence: Tensor, passage: Tensor) -> Tensor:

@@ -18,6 +18,8 @@ os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")  # it would spoil --json
 # PyTorch's idle threads spin for long, which slows it many times over beside any other busy task.
 os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+# It also gets new memory from the system for each large tensor, which is slow in small pages.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 # PySpark warns of pandas 3 on import, but whyrec hands it only Arrow.
 warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")

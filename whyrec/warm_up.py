@@ -1,4 +1,4 @@
-"""`python -m whyrec.warm_up` saves the classes that an ingest loads, for quicker starts."""
+"""`python -m whyrec.warm_up` saves the classes that a run loads, for quicker starts."""
 
 import json
 import os
@@ -33,9 +33,9 @@ def warm_up() -> None:
 
 def _rehearse(home: Path, archive: Path) -> None:
     """The JVM saves as it exits, after Python has. Reading its output to the end waits for that."""
-    option = json.dumps(shlex.quote(f"-XX:ArchiveClassesAtExit={archive}"), ensure_ascii=False)
+    option = json.dumps(shlex.quote(f"-XX:AOTCacheOutput={archive}"), ensure_ascii=False)
     command = [
-        *(sys.executable, "-m", "whyrec", "ingest", str(sample.write_dump(home, users=50))),
+        *(sys.executable, "-m", "whyrec", "run", str(sample.write_dump(home, users=50))),
         *("--dataset=demo", f"--set=spark.conf.spark.driver.extraJavaOptions={option}"),
     ]
     environment = os.environ | {"WHYREC_HOME": str(home)}

@@ -118,6 +118,6 @@ def _write(settings: Settings, rows: list[Row]) -> list[Row]:
             return again
         now = datetime.now(UTC)
         table = pa.Table.from_pylist([r | {"compared_at": now} for r in rows], LEADERBOARD.schema)
-        validate(LEADERBOARD, table.to_pandas())
+        validate(LEADERBOARD, table)
         warehouse.append(LEADERBOARD, table)
         return list(table.to_pylist())

@@ -10,8 +10,13 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from whyrec.jobs.extract.workers import READ, read_batches
 from whyrec.jobs.runtime.faults import full_disk_explained
 from whyrec.jobs.runtime.spark_job import Checked, SparkJob, materialise
-from whyrec.jobs.shared import fingerprints
-from whyrec.jobs.shared.inputs import fingerprinted, unread
+from whyrec.jobs.shared.inputs import (
+    extraction_basis,
+    fingerprinted,
+    input_versions,
+    is_extracted,
+    near,
+)
 from whyrec.storage.locks import lock
 from whyrec.storage.state import State
 from whyrec.tables import DOCUMENTS, MENTIONS, READING, REVIEWS, Table
@@ -25,20 +30,39 @@ def extract(job: SparkJob) -> dict[str, int]:
 
     So whichever write a crash interrupts, the next run redoes exactly the unfinished reviews.
     """
+    counts = {"reviews read": 0, "mentions": 0, "outdated": 0}
     with lock(job.settings, "extract"):
-        reviews, documents = job.read(REVIEWS), job.read(DOCUMENTS)
-        pending = unread(reviews, documents)
-        counts = {"reviews read": pending.count(), "mentions": 0, "outdated": 0}
-        additions = _read(job, pending, counts["reviews read"])
-        if additions:
-            counts["mentions"] = additions[0].rows.count()
-        if job.warehouse.version(MENTIONS) or job.warehouse.version(DOCUMENTS):
-            counts["outdated"] = _delete_outdated(job, reviews, documents)
+        if is_extracted(job, before := input_versions(job)):
+            return counts
+        reviews = fingerprinted(job.read(REVIEWS, before[REVIEWS.name]))
+        changes = materialise(_changes(reviews, job.read(DOCUMENTS)))
+        ((new, outdated),) = changes.agg(
+            F.count_if("is_new"), F.count_if(~F.col("is_new"))
+        ).collect()
+        additions = _read(
+            job, reviews.join(near(changes.where("is_new")), "review_id", "semi"), new
+        )
+        if outdated:
+            _delete(job, DOCUMENTS, changes.where("NOT is_new"))
+        if job.warehouse.version(MENTIONS):
+            unvouched = job.read(MENTIONS).select("review_id").distinct()
+            _delete(job, MENTIONS, unvouched.join(job.read(DOCUMENTS), "review_id", "anti"))
         for checked in additions:
             checked.append()
-        if any(counts.values()):
-            State(job.warehouse).record(DOCUMENTS, {"code": fingerprints.extraction()})
-        return counts
+        if new or outdated:
+            after = input_versions(job) | {REVIEWS.name: before[REVIEWS.name]}
+            State(job.warehouse).record(DOCUMENTS, extraction_basis(after))
+        found = len(additions[0]) if additions else 0
+        return dict(zip(counts, (new, found, outdated), strict=True))
+
+
+def _changes(reviews: DataFrame, documents: DataFrame) -> DataFrame:
+    """The readings that are due, and those that are stored but no longer hold."""
+    due = reviews.select(*READING, F.lit(True).alias("is_new"))
+    stored = documents.select(*READING, F.lit(False).alias("is_new"))
+    readings = due.union(stored).groupBy(*READING)
+    alone = readings.agg(F.count("*").alias("sides"), F.max("is_new").alias("is_new"))
+    return alone.where("sides = 1").select("review_id", "is_new")
 
 
 def _read(job: SparkJob, reviews: DataFrame, count: int) -> list[Checked]:
@@ -55,15 +79,6 @@ def _read(job: SparkJob, reviews: DataFrame, count: int) -> list[Checked]:
         job.check(MENTIONS, _mention_rows(read), held=True),
         job.check(DOCUMENTS, read.withColumn("tokens", tokens), held=True),
     ]
-
-
-def _delete_outdated(job: SparkJob, reviews: DataFrame, documents: DataFrame) -> int:
-    gone = documents.join(fingerprinted(reviews), READING, "left_anti")
-    outdated = materialise(gone.select("review_id"))
-    _delete(job, DOCUMENTS, outdated)
-    unvouched = job.read(MENTIONS).join(job.read(DOCUMENTS), "review_id", "left_anti")
-    _delete(job, MENTIONS, unvouched.select("review_id").distinct())
-    return outdated.count()
 
 
 def _mention_rows(read: DataFrame) -> DataFrame:

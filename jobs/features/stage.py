@@ -14,6 +14,7 @@ from whyrec.jobs.features.pmi import feature_weights
 from whyrec.jobs.features.token_ids import numbered, token_ids
 from whyrec.jobs.features.vocabulary import vocabulary
 from whyrec.jobs.profiles.build import item_profiles
+from whyrec.jobs.profiles.phrases import phrase_counts, placed
 from whyrec.jobs.profiles.proper_names import name_features
 from whyrec.jobs.runtime.faults import full_disk_explained
 from whyrec.jobs.runtime.spark_job import Checked, SparkJob, materialise
@@ -32,7 +33,8 @@ from whyrec.storage.snapshot import Snapshot, digest, snapshot_name
 from whyrec.storage.warehouse import Warehouse
 from whyrec.tables import Table
 
-BROADCAST_IDS = 2_000_000
+SPELT_FROM = 100_000
+"""Up to so many reviews show how the vocabulary is usually spelt."""
 
 
 @full_disk_explained()
@@ -98,36 +100,34 @@ def _build(
     mentions: DataFrame,
 ) -> list[Checked]:
 
-    def check(table: Table, rows: DataFrame) -> Checked:
-        return job.check(table, rows.withColumns(labels))
+    def check(table: Table, rows: DataFrame, held: bool = False) -> Checked:
+        return job.check(table, rows.withColumns(labels), held)
 
     settings = job.settings.features
     reviews = _with_splits(current, job.settings)
     # All that is mined comes from these rows, of which none is held out.
     is_evidence = _is_evidence(reviews)
-    names = materialise(name_features(reviews.where(is_evidence), items, mentions))
+    places = placed(reviews.where(is_evidence))
+    names = materialise(name_features(phrase_counts(places, items, mentions)))
     reviews = materialise(with_features(reviews, review_features(mentions, names)))
     evidence = reviews.where(is_evidence)
-    seen, opinions = _of(evidence, documents, mentions)
+    seen, opinions = (rows.join(places, "review_id", "semi") for rows in (documents, mentions))
     mined = vocabulary(seen, opinions, settings.vocabulary)
-    tokens = check(tables.VOCABULARY, numbered(mined, opinions))
+    tokens = check(tables.VOCABULARY, numbered(mined, _sample(opinions, places)))
 
-    encoded = materialise(token_ids(_of(reviews, documents)[0], tokens.rows))
+    encoded = token_ids(documents.join(placed(reviews), "review_id", "semi"), tokens.rows)
     reference = F.when(~_is_train(), F.col("reference"))
-    rows = reviews.join(encoded, "review_id").withColumn("reference", reference)
+    rows = materialise(reviews.join(encoded, "review_id").withColumn("reference", reference))
     return [
-        check(tables.EXAMPLES, rows.where(F.col("split").isNotNull())),
-        check(tables.ANONYMOUS_REVIEWS, rows.where(F.col("split").isNull())),
+        check(tables.EXAMPLES, rows.where(F.col("split").isNotNull()), held=True),
+        check(tables.ANONYMOUS_REVIEWS, rows.where(F.col("split").isNull()), held=True),
         check(tables.FEATURE_WEIGHTS, feature_weights(evidence, names, settings)),
         tokens,
     ]
 
 
-def _of(reviews: DataFrame, *frames: DataFrame) -> list[DataFrame]:
-    """Text is costly to shuffle, so the ids go to it while they fit in each task's memory."""
-    ids = reviews.select("review_id")
-    ids = F.broadcast(ids) if ids.count() <= BROADCAST_IDS else ids
-    return [rows.join(ids, "review_id", "semi") for rows in frames]
+def _sample(rows: DataFrame, reviews: DataFrame) -> DataFrame:
+    return rows.where(F.pmod(F.xxhash64("review_id"), reviews.count() // SPELT_FROM + 1) == 0)
 
 
 def _with_splits(reviews: DataFrame, settings: Settings) -> DataFrame:

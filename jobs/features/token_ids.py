@@ -38,16 +38,15 @@ def _spellings(mentions: DataFrame) -> DataFrame:
 
 
 def token_ids(documents: DataFrame, vocabulary: DataFrame) -> DataFrame:
-    rows = vocabulary.select("token", "token_id", "is_concept").collect()
-    encoder = Encoder({row[0]: row[1] for row in rows}, {row[0] for row in rows if row[2]})
+    encoder = Encoder.of(vocabulary.select("token", "token_id", "is_concept").toArrow())
 
     def encode(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
-            yield pa.RecordBatch.from_pylist([encoder(**row) for row in batch.to_pylist()], ENCODED)
+            encoded = encoder(batch["text"], batch["first_sentence"])
+            yield pa.record_batch({"review_id": batch["review_id"], **encoded}).cast(ENCODED)
 
     # One string a review reaches Python several times as fast as a list of them.
     text = F.array_join("tokens", " ").alias("text")
-    spread = documents.repartition(documents.sparkSession.sparkContext.defaultParallelism)
-    return spread.select("review_id", text, "first_sentence").mapInArrow(
+    return documents.select("review_id", text, "first_sentence").mapInArrow(
         encode, from_arrow_schema(ENCODED)
     )

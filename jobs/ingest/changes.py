@@ -10,8 +10,7 @@ from delta.tables import DeltaMergeBuilder
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from whyrec.expectations.validation import validate
-from whyrec.jobs.runtime.spark_job import Checked, SparkJob
+from whyrec.jobs.runtime.spark_job import SparkJob
 from whyrec.tables import TEXT, TIME, Table
 
 Write = Callable[[], object]
@@ -31,10 +30,8 @@ class Changes:
         return self.job.warehouse.version(table) > 0
 
     def held(self, table: Table) -> DataFrame:
-        """A table as it is now. One that was never written costs no look at its log."""
-        if self.has_rows(table):
-            return self.job.read(table)
-        return self.job.spark.createDataFrame(table.schema.empty_table())
+        """A table as it is now, which need not exist."""
+        return self.job.read(table) if self.has_rows(table) else self.job.empty(table)
 
     def is_dropped(self) -> Column:
         return from_files(self.dropped)
@@ -52,10 +49,8 @@ class Changes:
             self.outcomes[path, outcome] += count
 
     def append(self, table: Table, rows: DataFrame) -> None:
-        """Unlike `SparkJob.check`, makes no copy of `rows`: they are cached, and may be many."""
-        rows = rows.select(*table.schema.names)
-        validate(table, rows)
-        self.writes.append(Checked(self.job, table, rows).append)
+        """It makes no copy of `rows`: they are cached, and may be many."""
+        self.writes.append(self.job.check(table, rows, held=True).append)
 
     def merge(self, table: Table, rows: DataFrame, gone: DataFrame | None = None) -> None:
         """Insert or update `rows` and delete the keys of `gone`, in one commit."""

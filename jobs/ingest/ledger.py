@@ -144,7 +144,7 @@ class Ledger:
         for path in forgotten:
             self.entries.pop(path, None)
         rows = pa.Table.from_pylist(list(map(asdict, self.entries.values())), FILES.schema)
-        validate(FILES, rows.to_pandas())
+        validate(FILES, rows)
         self._warehouse.overwrite(FILES, rows)
 
     def check_freshness(self) -> None:

@@ -10,9 +10,11 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from whyrec.jobs.profiles.corpus import learn_usage
 from whyrec.jobs.profiles.keywords import item_vectors
 from whyrec.jobs.profiles.opinions import Opinion
+from whyrec.jobs.profiles.phrases import phrase_counts, placed
 from whyrec.jobs.profiles.proper_names import name_features
 from whyrec.jobs.profiles.workers import DESCRIBED, describe_batches
 from whyrec.jobs.runtime.spark_job import materialise
+from whyrec.jobs.shared.inputs import in_groups
 
 CALENDAR = ("destination", "month", "day_of_week")
 """The contexts that say where and when, not who."""
@@ -27,26 +29,20 @@ def item_profiles(
     groups: Sequence[Sequence[str]] = (),
 ) -> DataFrame:
     """For each item of `reviews`, and each id in `unreviewed`."""
-    reviews = reviews.withColumn("day", F.to_date("reviewed_at"))
-    names = name_features(reviews, items, mentions)
-    opinions = materialise(
-        mentions.join(reviews.select("review_id", "item_id", "rating", "day"), "review_id")
-        .join(names, "feature", "anti")
-        .select("item_id", *Opinion._fields)
-    )
-    usage = learn_usage(opinions, groups)
-    described = (
-        opinions.repartition(reviews.sparkSession.sparkContext.defaultParallelism, "item_id")
-        .groupBy("item_id")
-        .agg(F.collect_list(F.struct(*Opinion._fields)))
-        .mapInArrow(partial(describe_batches, usage=usage), from_arrow_schema(DESCRIBED))
+    places = placed(reviews)
+    phrases = materialise(phrase_counts(places, items, mentions))
+    names = F.broadcast(materialise(name_features(phrases)))
+    opinions = mentions.join(names, "feature", "anti").join(places, "review_id")
+    usage = learn_usage(phrases.join(names, "feature", "anti"), opinions, groups)
+    described = in_groups(opinions.select("item_id", *Opinion._fields)).mapInArrow(
+        partial(describe_batches, usage=usage), from_arrow_schema(DESCRIBED)
     )
     profiles = materialise(
         _summaries(reviews)
         .unionByName(unreviewed.withColumn("reviews", F.lit(0)), allowMissingColumns=True)
         .join(items, "item_id", "left")
     )
-    for part in (described, _audiences(reviews), item_vectors(reviews, profiles, documents, usage)):
+    for part in (described, _audiences(reviews), item_vectors(places, profiles, documents, usage)):
         profiles = profiles.join(part, "item_id", "left")
     defaults = {"destination": F.col("city"), "is_open": F.lit(True)}
     defaults |= {name: F.array() for name in (*DESCRIBED.names[1:], "audiences")}

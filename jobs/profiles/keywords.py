@@ -45,9 +45,11 @@ def _keywords(reviews: DataFrame, documents: DataFrame, usage: Usage) -> pa.Tabl
     """TF-IDF, with more weight for the words that people hold opinions of."""
     nouns = F.broadcast(reviews.sparkSession.createDataFrame(_nouns(usage)))
     counts = materialise(
-        documents.select("review_id", F.explode("tokens").alias("token"))
+        documents.join(reviews, "review_id")
+        .select("item_id", "tokens")
+        .repartition("item_id")  # before a text becomes a row for each word
+        .select("item_id", F.explode("tokens").alias("token"))
         .join(nouns, "token")
-        .join(reviews.select("review_id", "item_id"), "review_id")
         .groupBy("item_id", "word", "as_feature", "as_kind")
         .count()
     )

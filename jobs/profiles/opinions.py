@@ -29,18 +29,18 @@ class Tally(list[Opinion]):
         return [each for each in self if each.polarity == polarity]
 
     def reviews(self, polarity: int | None = None) -> int:
-        return len({each.review_id for each in self if polarity in (None, each.polarity)})
+        return len({each.review_id for each in (self if polarity is None else self.side(polarity))})
 
 
 def tallies(
     opinions: Iterable[Opinion], keys: Callable[[Opinion], Iterable[str]], least: int
 ) -> dict[str, Tally]:
     """Those that hold at least so many opinions."""
-    found: defaultdict[str, Tally] = defaultdict(Tally)
+    found: defaultdict[str, list[Opinion]] = defaultdict(list)
     for opinion in opinions:
         for key in keys(opinion):
             found[key].append(opinion)
-    return {key: tally for key, tally in found.items() if len(tally) >= least}
+    return {key: Tally(said) for key, said in found.items() if len(said) >= least}
 
 
 def years_before(latest: date | None, day: date | None) -> float:

@@ -53,10 +53,18 @@ class Usage:
     adjectives: set[str] = field(default_factory=set)
     sides: Counter[tuple[str, int]] = field(default_factory=Counter)
     """Mentions by opinion and polarity."""
+    uses: Counter[str] = field(default_factory=Counter)
+    """Mentions by opinion."""
     rates: Counter[tuple[str, int, str]] = field(default_factory=Counter)
     """Mentions by topic, polarity and adjective; "" stands for all opinions."""
+    _topics: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     def topics(self, feature: str) -> tuple[str, ...]:
+        if (found := self._topics.get(feature)) is None:
+            found = self._topics[feature] = self._find_topics(feature)
+        return found
+
+    def _find_topics(self, feature: str) -> tuple[str, ...]:
         """What a mention counts for: "miso ramen" for ramen too, but "ice cream" not for cream."""
         if feature in self.groups:
             return (self.groups[feature],)
@@ -93,7 +101,7 @@ class Usage:
     def sureness(self, opinion: str, polarity: int) -> float:
         """Near 1 for words that are common, and nearly always on this side."""
         word = without_degree(opinion)
-        return self.sides[word, polarity] / (sum(self.sides[word, side] for side in (-1, 0, 1)) + 3)
+        return self.sides[word, polarity] / (self.uses[word] + 3)
 
     def learn_spellings(self, rows: Iterable[Spelt]) -> None:
         by_feature: defaultdict[str, list[Spelt]] = defaultdict(list)
@@ -126,6 +134,7 @@ class Usage:
         attributive: Counter[str] = Counter()
         for row in rows:
             self.sides[without_degree(row.opinion), row.polarity] += row.mentions
+            self.uses[without_degree(row.opinion)] += row.mentions
             attributive[without_degree(row.opinion)] += row.attributive
         self.adjectives = {
             word
@@ -134,7 +143,7 @@ class Usage:
             if not (
                 word.endswith("ly") and word[:-2] in attributive
             )  # "nicely", but not "friendly"
-            if count >= max(ATTRIBUTIVE * sum(self.sides[word, side] for side in (-1, 0, 1)), 2)
+            if count >= max(ATTRIBUTIVE * self.uses[word], 2)
         }
         for row in rows:
             for topic in self.topics(row.feature):

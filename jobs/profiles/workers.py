@@ -1,6 +1,7 @@
 """What Spark's workers make of each item's opinions. It needs no Spark."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import pyarrow as pa
@@ -11,6 +12,7 @@ from whyrec.jobs.profiles.claims import claims
 from whyrec.jobs.profiles.evidence import Quoter
 from whyrec.jobs.profiles.opinions import MIN_REVIEWS, Opinion, tallies
 from whyrec.jobs.profiles.usage import Usage
+from whyrec.jobs.shared.batches import starts, whole_groups
 from whyrec.tables import ITEM_PROFILES
 
 QUOTES, TERM_QUOTES = 3, 2
@@ -20,15 +22,16 @@ DESCRIBED = pa.schema({name: ITEM_PROFILES.schema.field(name).type for name in C
 
 
 def describe_batches(batches: Iterable[pa.RecordBatch], usage: Usage) -> Iterator[pa.RecordBatch]:
-    """Each row holds an item's id and its opinions."""
-    for batch in batches:
-        for start in range(0, len(batch), ITEMS_A_BATCH):
-            rows = []
-            for item, said in zip(*batch.slice(start, ITEMS_A_BATCH).columns, strict=True):
-                fields = (each.to_pylist() for each in said.values.flatten())
-                opinions = sorted(map(Opinion, *fields, strict=True))  # Spark keeps no order
-                rows.append({"item_id": item, **describe(opinions, usage)})
-            yield pa.RecordBatch.from_pylist(rows, DESCRIBED)
+    """Each row holds an item's id and an opinion, and an item's rows are together."""
+    for said in whole_groups(batches, ITEMS_A_BATCH):
+        rows = []
+        for start, end in pairwise([*starts(said["item_id"]), len(said)]):
+            item, *fields = said[start:end].columns
+            opinions = sorted(
+                map(Opinion._make, zip(*(each.to_pylist() for each in fields), strict=True))
+            )
+            rows.append({"item_id": item[0].as_py(), **describe(opinions, usage)})
+        yield pa.RecordBatch.from_pylist(rows, DESCRIBED)
 
 
 def describe(opinions: Sequence[Opinion], usage: Usage) -> dict[str, Any]:

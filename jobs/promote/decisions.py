@@ -94,7 +94,7 @@ class Decisions:
         from whyrec.expectations.validation import validate  # takes seconds to import
 
         rows = pa.Table.from_pylist([decision.row()], PROMOTIONS.schema)
-        validate(PROMOTIONS, rows.to_pandas())
+        validate(PROMOTIONS, rows)
         Warehouse.of(self.settings).append(PROMOTIONS, rows)
 
     def _carry_out(self, decision: Decision) -> None:

@@ -45,9 +45,9 @@ def through_wrapper() -> Iterator[None]:
 
 
 def class_archive() -> Path:
-    """This Spark's classes, for this Java to map into memory. `whyrec.warm_up` saves them."""
+    """Java's ahead-of-time cache of this Spark's classes. `whyrec.warm_up` saves it."""
     builds = [(each, int(each.stat().st_mtime)) for each in (SPARK_HOME / "jars", java())]
-    return cache() / f"classes-{digest(SPARK_HOME)}" / f"{digest(builds)}.jsa"
+    return cache() / f"classes-{digest(SPARK_HOME)}" / f"{digest(builds)}.aot"
 
 
 def options() -> str:
@@ -55,12 +55,13 @@ def options() -> str:
     return shlex.join(
         [
             "-XX:+UseParallelGC",
+            "-XX:+UseCompactObjectHeaders",
             # In a virtual machine, filling a heap through small pages takes seconds a gigabyte.
             *(["-XX:+UseTransparentHugePages"] if _has_huge_pages() else []),
             *(f"-XX:Tier4{name}Threshold={calls}" for name, calls in THRESHOLDS.items()),
-            *([f"-XX:SharedArchiveFile={archive}"] if os.access(archive, os.R_OK) else []),
+            *([f"-XX:AOTCache={archive}"] if os.access(archive, os.R_OK) else []),
             "-Xlog:disable",  # its warnings would go to stdout, and spoil --json
-            "-Xlog:all=warning,cds*=off:stderr",
+            "-Xlog:all=warning,cds*=off,aot*=off:stderr",
             f"-Dlog4j2.configurationFile={LOGGING.as_uri()}",
         ]
     )

@@ -62,6 +62,12 @@ def _common(settings: SparkSettings) -> dict[str, str]:
         "spark.sql.session.timeZone": "UTC",
         "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
         "spark.executorEnv.OMP_NUM_THREADS": "1",
+        # Or a worker would hand its memory back to the system after every batch.
+        "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+        "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+        # To note the line of Python behind each expression makes it five times as slow to build.
+        "spark.python.sql.dataFrameDebugging.enabled": "false",
+        "spark.sql.artifact.isolation.enabled": "false",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         # A table's log lists thousands of files at most, which does not repay Delta's 50 tasks.
@@ -70,7 +76,10 @@ def _common(settings: SparkSettings) -> dict[str, str]:
 
 
 def _one_machine() -> dict[str, str]:
-    return _loopback() | {"spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1))}
+    return _loopback() | {
+        "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
+        "spark.python.daemon.module": "whyrec.jobs.runtime.daemon",
+    }
 
 
 def _cluster(master: str) -> dict[str, str]:

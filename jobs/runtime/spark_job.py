@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
+from typing import Any
 
+import pyarrow as pa
 from delta import DeltaTable
 from pyspark import StorageLevel
 from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
@@ -17,6 +20,9 @@ from whyrec.settings import Settings
 from whyrec.storage.warehouse import Warehouse
 from whyrec.tables import Table
 
+DRIVER_BYTES = 192 << 20
+"""Up to this size, the driver checks and writes rows. In Spark, each table would take seconds."""
+
 
 class SparkJob:
     def __init__(self, settings: Settings) -> None:
@@ -28,12 +34,28 @@ class SparkJob:
         """Started on first use, so a stage with nothing to do needs no JVM."""
         return spark.start(self.settings.spark, self.warehouse.s3)
 
-    def read(self, table: Table, version: int | None = None) -> DataFrame:
+    def read(self, table: Table, version: int | None = None, **partition: str) -> DataFrame:
         """A version from an earlier release has nulls for the columns that it lacks."""
+        self.warehouse.create(table)
+        files = self.warehouse.plain_files(table, version, **partition)
+        if files is None:
+            return self._replayed(table, version, partition)
+        if not files:
+            return self.empty(table)
+        reader = self.spark.read.schema(spark_schema(table)).option("__globPaths__", False)
+        return reader.parquet(*files).withColumns({k: F.lit(v) for k, v in partition.items()})
+
+    def _replayed(self, table: Table, version: int | None, partition: dict[str, str]) -> DataFrame:
         options = {} if version is None else {"versionAsOf": str(version)}
-        rows = self.spark.read.format("delta").options(**options).load(self.warehouse.create(table))
+        location = self.warehouse.location(table)
+        rows = self.spark.read.format("delta").options(**options).load(location)
         lacking = [each for each in spark_schema(table) if each.name not in rows.columns]
-        return rows.withColumns({each.name: F.lit(None).cast(each.dataType) for each in lacking})
+        rows = rows.withColumns({each.name: F.lit(None).cast(each.dataType) for each in lacking})
+        return rows.where(_condition(partition))
+
+    def empty(self, table: Table) -> DataFrame:
+        """The limit lets Spark drop the joins with it from a plan."""
+        return self.spark.read.schema(spark_schema(table)).parquet().limit(0)
 
     def delta(self, table: Table) -> DeltaTable:
         return DeltaTable.forPath(self.spark, self.warehouse.create(table))
@@ -44,11 +66,12 @@ class SparkJob:
         The rows are materialised, so that what is written is what was checked, unless they are
         already `held` by being a plain selection from materialised ones.
         """
-        fields = spark_schema(table).fields
-        rows = rows.select(*(F.col(f.name).cast(f.dataType) for f in fields))
+        casts = (f"CAST({f.name} AS {f.dataType.simpleString()})" for f in spark_schema(table))
+        rows = rows.selectExpr(*casts)
         rows = rows if held else materialise(rows)
-        validate(table, rows)
-        return Checked(self, table, rows)
+        copy = rows.toArrow() if _bytes_held(rows) <= DRIVER_BYTES else None
+        validate(table, rows if copy is None else copy)
+        return Checked(self, table, rows, copy)
 
 
 @dataclass(frozen=True)
@@ -58,23 +81,31 @@ class Checked:
     job: SparkJob
     table: Table
     rows: DataFrame
+    copy: pa.Table | None
+    """The driver's, if they are few."""
+
+    def __len__(self) -> int:
+        return self.rows.count() if self.copy is None else len(self.copy)
 
     def append(self) -> None:
-        self._save(self.rows.write.mode("append"))
+        with full_disk_explained():
+            if self.copy is None:
+                self._save(self.rows.write.mode("append"))
+            else:
+                self.job.warehouse.append(self.table, self.copy)
 
     def replace(self, **partition: str) -> None:
         """Replace the table, or one partition."""
-        writer = self.rows.write.mode("overwrite")
-        if partition:
-            ((column, value),) = partition.items()
-            writer = writer.option("replaceWhere", f"{column} = {_literal(value)}")
-        self._save(writer)
+        with full_disk_explained():
+            if self.copy is None:
+                scope = {"replaceWhere": _condition(partition)} if partition else {}
+                self._save(self.rows.write.mode("overwrite").options(**scope))
+            else:
+                self.job.warehouse.overwrite(self.table, self.copy, **partition)
 
     def _save(self, writer: DataFrameWriter) -> None:
-        with full_disk_explained(), self.job.warehouse.writing(self.table):
-            location = self.job.warehouse.create(self.table)
-            self.job.warehouse.migrate(self.table)
-            writer.format("delta").save(location)
+        with self.job.warehouse.up_to_date(self.table):
+            writer.format("delta").save(self.job.warehouse.location(self.table))
 
 
 def spark_schema(table: Table) -> StructType:
@@ -84,7 +115,26 @@ def spark_schema(table: Table) -> StructType:
 
 def materialise(rows: DataFrame) -> DataFrame:
     """Compute `rows` now and once. Spark frees the copy when the frame goes out of use."""
-    return rows.localCheckpoint(storageLevel=StorageLevel.MEMORY_AND_DISK)
+    return rows.localCheckpoint(storageLevel=StorageLevel.MEMORY_AND_DISK_DESER)
+
+
+def _bytes_held(rows: DataFrame) -> float:
+    """The size of what `rows` select from. Spark's plans know it of all but materialised rows."""
+    context = rows.sparkSession.sparkContext._jsc.sc()
+    context.listenerBus().waitUntilEmpty()
+    stored = {each.id(): each for each in context.getRDDStorageInfo()}
+
+    def size(leaf: Any) -> float:
+        if leaf.nodeName() == "LogicalRDD" and (held := stored.get(leaf.rdd().id())):
+            return inf if held.diskSize() else float(held.memSize())  # the disk's are compressed
+        return float(str(leaf.stats().sizeInBytes()))
+
+    leaves = rows._jdf.queryExecution().optimizedPlan().collectLeaves()
+    return sum(size(leaves.apply(at)) for at in range(leaves.size()))
+
+
+def _condition(partition: dict[str, str]) -> str:
+    return " AND ".join(f"{name} = {_literal(each)}" for name, each in partition.items()) or "true"
 
 
 def _literal(text: str) -> str:

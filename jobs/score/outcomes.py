@@ -66,7 +66,7 @@ def record_outcome(settings: Settings, name: str, as_of: date) -> None:
         **{f"baseline_{metric}": theirs[metric].estimate for metric in METRICS},
     }
     rows = pa.Table.from_pylist([row], tables.OUTCOMES.schema)
-    validate(tables.OUTCOMES, rows.to_pandas())
+    validate(tables.OUTCOMES, rows)
     held = warehouse.read(tables.OUTCOMES, model=[name]).filter(pc.field("reviews_after") != after)
     warehouse.overwrite(tables.OUTCOMES, pa.concat_tables([held, rows]), model=name)
 

@@ -61,7 +61,7 @@ class ScoringInputs:
         basis = self.versions, fingerprints.features()
         if not snapshot or (snapshot.versions, snapshot.code) != basis:
             return None
-        return self.job.read(tables.SNAPSHOT_PROFILES, version).where(F.col("snapshot") == name)
+        return self.job.read(tables.SNAPSHOT_PROFILES, version, snapshot=name)
 
     def _similar_items(self) -> DataFrame:
         spark, score = self.job.spark, self.job.settings.score

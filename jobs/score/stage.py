@@ -5,6 +5,7 @@ from datetime import date
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
@@ -19,7 +20,8 @@ from whyrec.jobs.serving.local_copy import local_copy
 from whyrec.jobs.serving.requests import OPINED
 from whyrec.jobs.serving.served import Shelf, object_to_cutoff, served_cutoff
 from whyrec.jobs.shared import fingerprints
-from whyrec.jobs.shared.inputs import input_versions
+from whyrec.jobs.shared.batches import whole_groups
+from whyrec.jobs.shared.inputs import in_groups, input_versions
 from whyrec.models.devices import worker_device
 from whyrec.models.zoo import model_type
 from whyrec.settings import Settings
@@ -81,20 +83,13 @@ def recommendations(reviews: DataFrame, served: Served, settings: Settings) -> D
 
     def recommend(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         shared.value.recommender.model.to(worker_device(device))
-        for batch in batches:
-            for start in range(0, len(batch), size):
-                users, reviewed = batch.slice(start, size).columns
-                history = pa.Table.from_struct_array(reviewed.flatten()).cast(OPINED)
-                lists = shared.value.recommender.recommend(users.to_pylist(), history, k)
-                yield from shared.value.rows(lists).to_batches()
+        for history in whole_groups(batches, size):
+            users = pc.unique(history["user_id"]).to_pylist()
+            lists = shared.value.recommender.recommend(users, history.cast(OPINED), k)
+            yield from shared.value.rows(lists).to_batches()
 
-    return (
-        reviews.where(F.col("user_id").isNotNull())
-        .repartition(context.defaultParallelism, "user_id")
-        .groupBy("user_id")
-        .agg(F.collect_list(F.struct(*OPINED.names)))
-        .mapInArrow(recommend, spark_schema(tables.RECOMMENDATIONS))
-    )
+    signed = reviews.where(F.col("user_id").isNotNull()).select(*OPINED.names)
+    return in_groups(signed).mapInArrow(recommend, spark_schema(tables.RECOMMENDATIONS))
 
 
 def opinions_by_review(mentions: DataFrame) -> DataFrame:

@@ -11,9 +11,11 @@ from whyrec.jobs.reviews import counted_at
 from whyrec.jobs.runtime.spark_job import SparkJob, materialise
 from whyrec.jobs.shared import fingerprints
 from whyrec.storage.locks import lock
+from whyrec.storage.state import Basis, State
 
 INPUTS = (tables.REVIEWS, tables.ITEMS, tables.DOCUMENTS, tables.MENTIONS)
 UNREVIEWED_FOR_EACH = 3
+BROADCAST_IDS = 2_000_000
 
 
 def input_versions(job: SparkJob) -> dict[str, int]:
@@ -25,10 +27,20 @@ def input_versions(job: SparkJob) -> dict[str, int]:
 def read_inputs(job: SparkJob, versions: dict[str, int]) -> list[DataFrame]:
     """Refuses unread reviews: a stage would miss opinions, and quote sentences that are gone."""
     reviews, _, documents, _ = frames = [job.read(t, versions[t.name]) for t in INPUTS]
-    if count := unread(reviews, documents).count():
+    if not is_extracted(job, versions) and (count := unread(reviews, documents).count()):
         # A backfill's `ingest` may have come between, and its `extract` will follow.
         raise TemporaryError(f"{count} reviews are new or changed. Run `whyrec extract` first.")
     return frames
+
+
+def extraction_basis(versions: dict[str, int]) -> Basis:
+    read = {name: version for name, version in versions.items() if name != tables.ITEMS.name}
+    return {"code": fingerprints.extraction(), "versions": read}
+
+
+def is_extracted(job: SparkJob, versions: dict[str, int]) -> bool:
+    """Whether `extract` left the tables at these versions, which spares a look at every text."""
+    return State(job.warehouse).is_made_from(tables.DOCUMENTS, extraction_basis(versions))
 
 
 def unread(reviews: DataFrame, documents: DataFrame) -> DataFrame:
@@ -79,3 +91,14 @@ def _with_destination(context: Column, city: Column) -> Column:
     is_given = city.isNull() | F.map_contains_key(context, "destination")
     destination = F.create_map(F.lit("destination"), city)
     return F.when(is_given, context).otherwise(F.map_concat(context, destination))
+
+
+def near(reviews: DataFrame) -> DataFrame:
+    """For a join with text, which is costly to shuffle: a few short columns go to each task."""
+    return F.broadcast(reviews) if reviews.count() <= BROADCAST_IDS else reviews
+
+
+def in_groups(rows: DataFrame) -> DataFrame:
+    """With the rows that share their first column together, for `shared.batches.whole_groups`."""
+    key, cores = rows.columns[0], rows.sparkSession.sparkContext.defaultParallelism
+    return rows.repartition(cores, key).sortWithinPartitions(key)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from whyrec.jobs.text.sentences import tokens
 from whyrec.jobs.text.token_encoder import Encoder
@@ -62,20 +63,19 @@ def candidates(
 
     They are from the examples in `parts`, and the anonymous reviews before `end`.
     """
-    entries = vocabulary.to_pylist()
-    encoder = Encoder(
-        {entry["token"]: entry["token_id"] for entry in entries},
-        {entry["token"] for entry in entries if entry["is_concept"]},
-    )
+    encoder = Encoder.of(vocabulary)
 
-    def encode(item_id: str, review_id: str, tone: int, sentence: str) -> dict[str, object]:
-        return {
-            "key": key(review_id, sentence),
-            "item_id": item_id,
-            "review_id": review_id,
-            "polarity": (tone > 0) - (tone < 0),
-            "words": encoder(review_id, " ".join(tokens(sentence)), 0)["opening"],
+    def encode(batch: pa.RecordBatch) -> pa.RecordBatch:
+        sentences = batch["sentence"].to_pylist()
+        texts = pa.array([" ".join(tokens(each)) for each in sentences], TEXT)
+        columns = {
+            "key": list(map(key, batch["review_id"].to_pylist(), sentences, strict=True)),
+            "item_id": batch["item_id"],
+            "review_id": batch["review_id"],
+            "polarity": pc.sign(batch["tone"]),
+            "words": encoder(texts, pa.repeat(0, len(batch)))["opening"],
         }
+        return pa.record_batch(columns).cast(CANDIDATES)
 
     versions = {table: snapshot.versions[table.name] for table in _SOURCES}
     query = _QUERY.format(
@@ -83,11 +83,7 @@ def candidates(
         parts=", ".join(map(repr, parts)),
         end=repr(end.isoformat()) if end else "NULL",
     )
-    batches = (
-        pa.RecordBatch.from_pylist([encode(**row) for row in batch.to_pylist()], CANDIDATES)
-        for batch in warehouse.stream(query, versions)
-    )
-    return pa.Table.from_batches(batches, CANDIDATES)
+    return pa.Table.from_batches(map(encode, warehouse.stream(query, versions)), CANDIDATES)
 
 
 def key(review_id: str, sentence: str) -> str:

@@ -12,7 +12,7 @@ from whyrec.jobs.text.english import is_english
 from whyrec.jobs.text.feature_names import normalise
 from whyrec.jobs.text.sentences import sentences, words
 from whyrec.jobs.text.tagger_file import SHIPPED, Weights, load
-from whyrec.models.devices import headroom, worker_device
+from whyrec.models.devices import has_bfloat16, headroom, worker_device
 
 PASSAGE_WORDS = 300  # A longer text is read in parts, so that memory stays flat.
 BATCH_WORDS = 4000
@@ -56,6 +56,8 @@ class _Triplet(NamedTuple):
 @cache
 def shipped(device: str = "cpu") -> Weights:
     weights, place = load(SHIPPED), worker_device(device)
+    if has_bfloat16(place):
+        weights.tagger.encoder.bfloat16()
     return weights._replace(vectors=weights.vectors.to(place), tagger=weights.tagger.to(place))
 
 

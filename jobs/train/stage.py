@@ -179,6 +179,6 @@ def _write_predictions(
         **{name: pa.repeat(value, len(test)) for name, value in labels.items()},
     }
     rows = pa.table(columns, tables.PREDICTIONS.schema)
-    validate(tables.PREDICTIONS, rows.to_pandas())
+    validate(tables.PREDICTIONS, rows)
     warehouse.overwrite(tables.PREDICTIONS, rows, run_id=labels["run_id"])
     State(warehouse).record(tables.PREDICTIONS, labels, labels["model"])

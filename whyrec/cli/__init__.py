@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from whyrec.cli import asking, comparing, exporting, promoting, running, scheduling, upkeep
+from whyrec.collector import collect_seldom
 from whyrec.errors import EXIT_CODE, TemporaryError, WhyrecError
 
 
@@ -32,6 +33,7 @@ def main() -> None:
 
     The workspace is $WHYREC_HOME, or ./whyrec-home.
     """
+    collect_seldom()
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
     log = logging.getLogger("whyrec")

@@ -1,14 +1,14 @@
 """A dataset's Delta tables through delta-rs: everything that needs no JVM."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Self
 
 import pyarrow as pa
-from deltalake import DeltaTable, Field, QueryBuilder, Schema, write_deltalake
+from deltalake import DeltaTable, Field, QueryBuilder, Schema, WriterProperties, write_deltalake
 
 from whyrec.errors import WhyrecError
 from whyrec.settings import Settings
@@ -18,6 +18,8 @@ from whyrec.tables import REVIEWS, TABLES, Table, conformed
 
 # Statistics would copy review texts into the log.
 PROPERTIES = {"delta.dataSkippingNumIndexedCols": "0"}
+# Spark's tasks share a file by its row groups.
+WRITER = WriterProperties(compression="SNAPPY", max_row_group_size=16_384)
 UPKEEP = ("OPTIMIZE", "SET TBLPROPERTIES", "VACUUM START", "VACUUM END")
 QUERY = re.compile(r"(?:[\s(]|--.*|/\*(?s:.*?)\*/)*+(?:select|with|show|describe)\b", re.IGNORECASE)
 
@@ -70,6 +72,26 @@ class Warehouse:
                 storage_options=self.storage_options,
             )
         return self.location(table)
+
+    def plain_files(
+        self, table: Table, version: int | None = None, **partition: str
+    ) -> list[str] | None:
+        """The Parquet files of a table or of one partition, if they can be read without the log.
+
+        They cannot once a user has turned on a feature such as deletion vectors.
+        """
+        stored = self.open(table, version)
+        if stored.protocol().min_reader_version > 1 or tuple(partition) != table.partition:
+            return None
+        return stored.file_uris([(name, "=", value) for name, value in partition.items()] or None)
+
+    @contextmanager
+    def up_to_date(self, table: Table) -> Iterator[DeltaTable]:
+        """The table with today's columns, for one commit."""
+        with self.writing(table):
+            self.create(table)
+            self.migrate(table)
+            yield self.open(table)
 
     def migrate(self, table: Table) -> None:
         """Give an earlier release's table today's columns and fields. Hold `writing` for this."""
@@ -126,16 +148,16 @@ class Warehouse:
         return conformed(pa.table(rows.read_all()), schema)
 
     def append(self, table: Table, rows: pa.Table) -> None:
-        self.create(table)
-        with self.writing(table):
-            write_deltalake(self.open(table), _bare(rows), mode="append")
+        with self.up_to_date(table) as stored:
+            write_deltalake(stored, _bare(rows), mode="append", writer_properties=WRITER)
 
     def overwrite(self, table: Table, rows: pa.Table, **scope: str) -> None:
         """Replace the table, or only its rows with the values in `scope`, in one commit."""
-        self.create(table)
         replaced = _condition({name: [value] for name, value in scope.items()}) if scope else None
-        with self.writing(table):
-            write_deltalake(self.open(table), _bare(rows), mode="overwrite", predicate=replaced)
+        with self.up_to_date(table) as stored:
+            write_deltalake(
+                stored, _bare(rows), mode="overwrite", predicate=replaced, writer_properties=WRITER
+            )
 
     def stream(self, sql: str, versions: Mapping[Table, int]) -> pa.RecordBatchReader:
         """The batches of one of our own queries, over these versions of its tables."""

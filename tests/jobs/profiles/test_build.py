@@ -1,6 +1,7 @@
 from datetime import UTC, date, datetime
 
 from whyrec.jobs.profiles.build import item_profiles
+from whyrec.jobs.profiles.phrases import phrase_counts
 from whyrec.jobs.profiles.proper_names import name_features
 
 # For each feature, the polarities of its mentions in each of the item's reviews.
@@ -83,10 +84,12 @@ def test_names_of_people_are_no_features_but_sights_and_dishes_are(spark):
     ]
     rows = [("r", each, each.lower(), opinion, text.format(each)) for each, opinion, text in said]
 
-    names = name_features(
-        spark.createDataFrame([("r", "i")], ["review_id", "item_id"]),
+    said = spark.createDataFrame(rows, ["review_id", "phrase", "feature", "opinion", "sentence"])
+    phrases = phrase_counts(
+        spark.createDataFrame([("r", "i", date(2024, 1, 1))], ["review_id", "item_id", "day"]),
         spark.createDataFrame([("i", "Inn", "Hue")], ["item_id", "name", "city"]),
-        spark.createDataFrame(rows, ["review_id", "phrase", "feature", "opinion", "sentence"]),
+        said.selectExpr("*", "1 AS polarity"),
     )
+    names = name_features(phrases)
 
     assert {row.feature for row in names.collect()} == {"huong", "van duc", "mr binh", "hue inn"}

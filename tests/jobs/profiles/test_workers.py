@@ -108,7 +108,7 @@ def test_quotes_are_recent_plain_and_unlike_each_other():
         *said("pool", "nice", times=1, sentence="The {phrase} was {opinion}" + ", we swam" * 30),
     ]
     quotes = described(worse + wanted)["evidence"]
-    assert {quote["review_id"] for quote in quotes} == {each.review_id for each in wanted}
+    assert {quote.review_id for quote in quotes} == {each.review_id for each in wanted}
 
 
 def test_synonyms_are_grouped_but_not_things_that_differ_by_item():
