@@ -132,6 +132,14 @@ class Ranks(Model):
         """
 
 
+class Retrieves(Ranks):
+    """Ranks a few candidates with care, and puts all other items after them."""
+
+    @abstractmethod
+    def leading(self, audience: Audience, allowed: Tensor) -> tuple[Tensor, Tensor]:
+        """Each row's candidates, and their `affinity`; -inf for one that is not allowed."""
+
+
 class NamesFeatures(Model):
     @abstractmethod
     def weigh_features(self, batch: Queries) -> Tensor:

@@ -83,3 +83,10 @@ def low_precision(device: torch.device, wanted: bool) -> torch.autocast:
     is_kept = device.type == "cpu"  # a captured step must cast its weights anew at each replay
     is_on = wanted and has_bfloat16(device)
     return torch.autocast(device.type, torch.bfloat16, is_on, cache_enabled=is_kept)
+
+
+def product(left: Tensor, right: Tensor) -> Tensor:
+    """Of two large matrices, with no gradient. On AMD, numpy's is twice as fast as PyTorch's."""
+    if left.device.type != "cpu" or torch.get_num_threads() > 1:  # two pools would compete
+        return left @ right
+    return torch.from_numpy(left.numpy() @ right.numpy())

@@ -4,13 +4,12 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
-from whyrec.jobs.text.mentions import Mention, find_mentions, shipped
 from whyrec.jobs.text.sentences import sentences, tokens
 from whyrec.tables import DOCUMENTS, MENTIONS, READING
 
 REVIEWS_A_CALL = 1_000
 
-_MENTION = pa.struct(map(MENTIONS.schema.field, Mention._fields))
+_MENTION = pa.struct(each for each in MENTIONS.schema if each.name not in MENTIONS.key)
 _PLAIN = map(DOCUMENTS.schema.field, [*READING, "first_sentence"])
 # Spark moves and holds one string a review much faster than a list of them.
 READ = pa.schema([*_PLAIN, ("tokens", pa.string()), ("mentions", pa.list_(_MENTION))])
@@ -24,6 +23,8 @@ def read_batches(batches: Iterable[pa.RecordBatch], device: str) -> Iterator[pa.
 
 
 def _read(batch: pa.RecordBatch, device: str) -> pa.RecordBatch:
+    from whyrec.jobs.text.mentions import find_mentions, shipped  # the driver needs no PyTorch
+
     titles, texts = batch["title"].to_pylist(), batch["text"].to_pylist()
     whole = list(map("\n".join, zip(titles, texts, strict=True)))
     columns = {name: batch[name] for name in READING} | {

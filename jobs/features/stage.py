@@ -1,6 +1,7 @@
 """The features stage: a snapshot's examples, feature weights, vocabulary and item profiles."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import date, datetime
 
@@ -69,10 +70,12 @@ def _make(job: SparkJob, snapshot: Snapshot, arrived_by: datetime | None) -> Non
     unreviewed = unreviewed_items(job, current)
     content = digest(_content(current, items, unreviewed), job.settings.features, snapshot.code)
     labels = {"snapshot": F.lit(snapshot.name), "as_of": F.lit(snapshot.as_of)}
-    groups = job.settings.features.groups
-    profiles = item_profiles(current, items, documents, mentions, unreviewed, groups)
-    built = _build(job, labels, current, items, documents, mentions)
-    built.append(job.check(tables.SNAPSHOT_PROFILES, profiles.withColumns(labels)))
+    reviews = _with_splits(current, job.settings)
+    inputs = current, items, documents, mentions, unreviewed, job.settings.features.groups
+    with ThreadPoolExecutor(1) as thread:  # while one half plans, the other's tasks run
+        profiles = thread.submit(lambda: materialise(item_profiles(*inputs).withColumns(labels)))
+        built = _build(job, labels, reviews, items, documents, mentions)
+    built.append(job.check(tables.SNAPSHOT_PROFILES, profiles.result(), held=True))
     with replace(snapshot, content=content).writing(job.warehouse):
         for checked in built:
             checked.replace(snapshot=snapshot.name)
@@ -94,7 +97,7 @@ def _content(reviews: DataFrame, items: DataFrame, unreviewed: DataFrame) -> tup
 def _build(
     job: SparkJob,
     labels: dict[str, Column],
-    current: DataFrame,
+    reviews: DataFrame,
     items: DataFrame,
     documents: DataFrame,
     mentions: DataFrame,
@@ -104,7 +107,6 @@ def _build(
         return job.check(table, rows.withColumns(labels), held)
 
     settings = job.settings.features
-    reviews = _with_splits(current, job.settings)
     # All that is mined comes from these rows, of which none is held out.
     is_evidence = _is_evidence(reviews)
     places = placed(reviews.where(is_evidence))

@@ -51,7 +51,7 @@ def _trial(folder: Path) -> Model:
 def _spread(rows: TrainingData, folder: Path, test: pa.Table) -> float | None:
     if not isinstance(served := serialise.load(folder), Ranks):
         return None
-    evaluator = rows.evaluator(rows.dataset("test"), "test")
+    evaluator = rows.evaluator(rows.bare("test"), "test")
     found = evaluator.measure(served, test[:SAMPLED_LISTS], [gate.SPREAD])
     return found[gate.SPREAD].estimate if found else None
 

@@ -4,17 +4,20 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
+from zlib import crc32
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from whyrec.models.base import Model
-from whyrec.models.evaluation.bootstrap import Measurement
+from whyrec.models.evaluation.bootstrap import BUCKETS, Measurement
 from whyrec.models.evaluation.evaluator import Evaluator, headlines
 from whyrec.models.evaluation.metrics import Measurements, sign
 
 Z_95 = 1.96
 ROWS_FOR_CHAMPION, ROWS_FOR_BASELINES = 200, 20
+MOST_ROWS = 40_000
+"""About so many tell any gap that matters, and each rival ranks every item for each user."""
 MIN_USERS = 10
 """A bootstrap of fewer is too sure of itself: of one user, it has no spread at all."""
 SPREAD, FEW_ITEMS = "effective_items", 30
@@ -90,7 +93,7 @@ def judge(
     """Measure all on the same rows, which no side was fitted or tuned on."""
     if champion and len(champion.unseen) < ROWS_FOR_CHAMPION:
         champion = None
-    rows = champion.unseen if champion else test
+    rows = _sample(champion.unseen if champion else test)
     if len(rows) < ROWS_FOR_BASELINES:
         return Judgement(len(rows), [])
     measured = evaluator.measure(challenger.trial, rows, headlines(type(challenger.trial)))
@@ -113,6 +116,15 @@ def judge(
     if champion:
         results += checks(CHAMPION, champion.version, measure(champion.trial, [*ours]))
     return Judgement(len(rows), results)
+
+
+def _sample(rows: pa.Table) -> pa.Table:
+    """All the rows of some users."""
+    turns = len(rows) // (MOST_ROWS + 1) + 1
+    users = rows["user_id"].to_pylist()
+    return rows.filter(
+        pa.array([crc32(each.encode()) // BUCKETS % turns == 0 for each in users], pa.bool_())
+    )
 
 
 def _strongest(found: Mapping[str, Measurements], metrics: Measurements) -> Iterator[str]:

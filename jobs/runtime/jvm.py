@@ -60,6 +60,7 @@ def options() -> str:
             *(["-XX:+UseTransparentHugePages"] if _has_huge_pages() else []),
             *(f"-XX:Tier4{name}Threshold={calls}" for name, calls in THRESHOLDS.items()),
             *([f"-XX:AOTCache={archive}"] if os.access(archive, os.R_OK) else []),
+            "-Duser.language=en",  # in Turkish, the lower case of I is not i
             "-Xlog:disable",  # its warnings would go to stdout, and spoil --json
             "-Xlog:all=warning,cds*=off,aot*=off:stderr",
             f"-Dlog4j2.configurationFile={LOGGING.as_uri()}",

@@ -68,6 +68,10 @@ def _common(settings: SparkSettings) -> dict[str, str]:
         # To note the line of Python behind each expression makes it five times as slow to build.
         "spark.python.sql.dataFrameDebugging.enabled": "false",
         "spark.sql.artifact.isolation.enabled": "false",
+        # Spark writes out each plan again after every stage, for a UI that is off.
+        "spark.sql.ui.explainMode": "simple",
+        "spark.sql.maxPlanStringLength": "100",
+        "spark.sql.icu.caseMappings.enabled": "false",  # its tables take seconds to build
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         # A table's log lists thousands of files at most, which does not repay Delta's 50 tasks.

@@ -65,7 +65,7 @@ class ScoringInputs:
 
     def _similar_items(self) -> DataFrame:
         spark, score = self.job.spark, self.job.settings.score
-        shelf, k = Shelf.latest(self.job.warehouse, score.rules), score.k
+        shelf, k = Shelf.latest(self.job.warehouse, score.rules, in_bulk=True), score.k
         shared = spark.sparkContext.broadcast(shelf)
 
         def similar(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -68,7 +68,8 @@ def _score(job: SparkJob, name: str, as_of: date) -> dict[str, Any]:
     inputs = ScoringInputs(job, as_of, versions)
     record_outcome(settings, name, as_of)
     inputs.refresh_profiles()
-    served = Served.of(Shelf.latest(warehouse, settings.score.rules), model, name, champion.number)
+    shelf = Shelf.latest(warehouse, settings.score.rules, in_bulk=True)
+    served = Served.of(shelf, model, name, champion.number)
     reviews = inputs.reviews.join(opinions_by_review(inputs.mentions), "review_id", "left")
     checked = job.check(tables.RECOMMENDATIONS, recommendations(reviews, served, settings))
     with state.making(tables.RECOMMENDATIONS, basis, name):

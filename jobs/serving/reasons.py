@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from whyrec.jobs.serving.sentences import SentenceChecker
 
 PRAISES = 3
+REMEMBERED = 200_000
 STRONG = 10
 """Reviews."""
 REASON = pa.schema(
@@ -35,6 +36,7 @@ class Reasons:
     def __init__(self, model: Model, look_up: LookUp | None) -> None:
         self.model, self.look_up = model, look_up
         self._features: dict[str, np.ndarray] = {}
+        self._words: dict[object, str] = {}
         self._steering: dict[str, Steering] = {}
 
     @cached_property
@@ -79,13 +81,22 @@ class Reasons:
         opening = sentence if is_generated or not sentence else f"“{sentence.strip()}”"
         if link and link.claim and link.claim not in claims:
             link = None
-        parts = opening, link and link.sentence, explain(claims, occasions, item)
+        parts = opening, link and link.sentence, self._explained(claims, occasions, item)
         return {
             "explanation": " ".join(filter(None, parts)),
             "features": [claim.feature for claim in claims],
             "is_generated": is_generated,
             "linked_item_id": link and link.item_id,
         }
+
+    def _explained(self, claims: list[Claim], occasions: Mapping[str, str], item: Profile) -> str:
+        """Many users are told the same of an item."""
+        key = item.item_id, *[(claim.feature, occasions.get(claim.feature)) for claim in claims]
+        if not (words := self._words.get(key)):
+            if len(self._words) >= REMEMBERED:
+                self._words.clear()
+            words = self._words[key] = explain(claims, occasions, item)
+        return words
 
     def _supported(self, sentences: list[str], item: Profile) -> tuple[str, list[Claim]]:
         """The first sentence that the evidence supports, if any, and the claims that it makes."""

@@ -25,8 +25,12 @@ HELD_BYTES = 1 << 28
 
 
 class Shelf(Questions):
-    def __init__(self, warehouse: Warehouse, version: int, rules: Rules) -> None:
+    def __init__(
+        self, warehouse: Warehouse, version: int, rules: Rules, in_bulk: bool = False
+    ) -> None:
         self.warehouse, self.version = warehouse, version
+        self.in_bulk = in_bulk
+        """Whether most items will come up, so that all their quotes are best read at once."""
         self._read = partial(warehouse.read, ITEM_PROFILES, version=version)
         if not len(cutoffs := self._read(["as_of"])):
             raise WhyrecError("Nothing has been scored yet. Run `whyrec score` first.")
@@ -35,8 +39,8 @@ class Shelf(Questions):
         super().__init__(Catalogue(self._read, rules))
 
     @classmethod
-    def latest(cls, warehouse: Warehouse, rules: Rules) -> Self:
-        return cls(warehouse, warehouse.version(ITEM_PROFILES), rules)
+    def latest(cls, warehouse: Warehouse, rules: Rules, in_bulk: bool = False) -> Self:
+        return cls(warehouse, warehouse.version(ITEM_PROFILES), rules, in_bulk)
 
     def quoted(self, lists: pa.Table, column: str = "evidence") -> pa.Table:
         """With the `evidence` for each row's `features`, in their place."""
@@ -46,7 +50,9 @@ class Shelf(Questions):
     def _quotes(self, column: str, items: pa.Array) -> pa.Table:
         """The same items come up again and again, so their quotes are kept, up to a bound."""
         held = self._held.get(column)
-        if held is None or held.nbytes > HELD_BYTES:
+        if self.in_bulk:
+            held = self._read(["item_id", column]) if held is None else held
+        elif held is None or held.nbytes > HELD_BYTES:
             held = self._read(["item_id", column], item_id=[])
         if len(new := items.filter(pc.invert(pc.is_in(items, held["item_id"])))):
             held = pa.concat_tables([held, self._read(held.column_names, item_id=new.to_pylist())])

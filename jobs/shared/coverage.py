@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from whyrec.jobs.text.mentions import in_english
 from whyrec.storage.warehouse import Warehouse
 from whyrec.tables import DOCUMENTS, MENTIONS, REVIEWS
 
@@ -49,6 +48,8 @@ def coverage(warehouse: Warehouse) -> list[str]:
 
 
 def _cause(warehouse: Warehouse, sample: list[str]) -> str:
+    from whyrec.jobs.text.mentions import in_english  # it imports PyTorch
+
     texts = warehouse.read(REVIEWS, ["text"], review_id=sample)["text"].drop_null().to_pylist()
     if 2 * (foreign := len(texts) - sum(map(in_english, texts))) > len(texts):
         return (

@@ -16,7 +16,7 @@ from whyrec.jobs.text.vectors import phrase_vectors
 from whyrec.models.base import Model, PicksSentences, Training
 from whyrec.models.baselines.bias import Bias, BiasConfig, tuned_biases
 from whyrec.models.data.dataset import Dataset
-from whyrec.models.data.encoding import build_dataset, part
+from whyrec.models.data.encoding import build_dataset, featureless
 from whyrec.models.data.splits import Part, learnt_through, start_of_future, through
 from whyrec.models.evaluation.evaluator import Evaluator
 from whyrec.settings import Settings
@@ -47,16 +47,13 @@ class TrainingData:
     def dataset(self, last: Part) -> Dataset:
         """For a fit on the parts up to `last`. Only one on `train` has validation rows."""
         end = start_of_future(self.examples, after=last)
-        anonymous = self._read(tables.ANONYMOUS_REVIEWS)
-        if end:
-            anonymous = anonymous.filter(pc.less(anonymous["reviewed_at"], end).fill_null(True))
         vocabulary = self._read(tables.VOCABULARY) if self._with_text else None
         sentences = None
         if self._with_sentences:
             sentences = candidates(self.warehouse, self.snapshot, vocabulary, through(last), end)
         data = build_dataset(
             learnt_through(self.examples, last),
-            anonymous,
+            self._anonymous(last),
             self._read(tables.FEATURE_WEIGHTS),
             self.settings.train.features_per_context,
             vocabulary,
@@ -67,6 +64,24 @@ class TrainingData:
             vectors = meanings(["", *data.catalog.vocabulary.tokens.names])
             data = replace(data, word_vectors=torch.from_numpy(vectors))
         return replace(data, feature_vectors=phrase_vectors(["", *data.catalog.features.names]))
+
+    def bare(self, last: Part) -> Dataset:
+        """`dataset` with no text, features or contexts, which take most of its time."""
+        columns = ["review_id", "item_id", "rating", "reviewed_at"]
+        examples = learnt_through(self.examples.select([*columns, "user_id", "split"]), last)
+        return build_dataset(
+            featureless(examples),
+            featureless(self._anonymous(last).select(columns)),
+            tables.FEATURE_WEIGHTS.schema.empty_table(),
+            self.settings.train.features_per_context,
+            items=self._read(tables.SNAPSHOT_PROFILES, *UNLEARNT),
+        )
+
+    def _anonymous(self, last: Part) -> pa.Table:
+        reviews = self._read(tables.ANONYMOUS_REVIEWS)
+        if end := start_of_future(self.examples, after=last):
+            return reviews.filter(pc.less(reviews["reviewed_at"], end).fill_null(True))
+        return reviews
 
     def evaluator(self, data: Dataset, last: Part, within_destination: bool = False) -> Evaluator:
         """Of fits on `data`, which is `dataset(last)`."""
@@ -80,14 +95,15 @@ class TrainingData:
     def _barred(self, examples: pa.Table) -> list[str]:
         """The items that the standing rules keep out of lists, by stars that are not held out."""
         items = self._read(tables.SNAPSHOT_PROFILES, *BULKY, "mean_rating")
-        means = part(examples, "train").group_by("item_id").aggregate([("rating", "mean")])
+        means = examples.select(["item_id", "rating", "split"]).filter(pc.field("split") == "train")
+        means = means.group_by("item_id").aggregate([("rating", "mean")])
         stars = means["rating_mean"].take(pc.index_in(items["item_id"], means["item_id"]))
         allowed = Facts(items.append_column("mean_rating", stars)).allowed(self.settings.score)
         return list(items["item_id"].filter(~allowed).to_pylist())
 
     @cached_property
     def _tuned_biases(self) -> Model:
-        return tuned_biases(TrainingData(self.settings, self.snapshot).dataset("train"))
+        return tuned_biases(self.bare("train"))
 
     def _read(self, table: Table, *unwanted: str) -> pa.Table:
         left_out = {"snapshot", "as_of", *unwanted, *(() if self._with_text else TEXT_COLUMNS)}

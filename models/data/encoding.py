@@ -67,16 +67,17 @@ def bare_dataset(reviews: pa.Table, items: pa.Table) -> Dataset:
     users, places = Ids.of(reviews["user_id"]), {"destination": Ids.of(items["destination"])}
     known = Ids.of(reviews["item_id"])
     catalog = Catalog(users, known, Ids([]), places, {}, {}, [], Vocabulary())
-    blank = {
-        "context": pa.nulls(len(reviews), pa.map_(pa.string(), pa.string())),
-        **dict.fromkeys(
-            ["features", "praised", "faulted"],
-            pa.repeat(pa.scalar([], pa.list_(pa.string())), len(reviews)),
-        ),
-    }
-    rows = catalog.examples(pa.table({n: reviews[n] for n in reviews.column_names} | blank))
+    rows = catalog.examples(featureless(reviews))
     is_signed = rows.user != UNKNOWN
     return Dataset(catalog, rows[is_signed], rows[:0], rows[~is_signed], items=items)
+
+
+def featureless(reviews: pa.Table) -> pa.Table:
+    """As if they had no context, and named no feature."""
+    nothing = pa.ListArray.from_arrays(np.zeros(len(reviews) + 1, int), pa.array([], pa.string()))
+    blank = dict.fromkeys(["features", "praised", "faulted"], nothing)
+    blank["context"] = pa.nulls(len(reviews), pa.map_(pa.string(), pa.string()))
+    return pa.table({name: reviews[name] for name in reviews.column_names} | blank)
 
 
 def part(examples: pa.Table, split: str) -> pa.Table:
@@ -121,10 +122,12 @@ def _with_corpus(data: Dataset, evidence: pa.Table) -> Dataset:
         pc.sort_indices(evidence, [("reviewed_at", "descending")]).cast("int64").to_numpy()
     )
     words, concepts = (_matrix(evidence[name], latest_first) for name in ("opening", "concepts"))
-    _, first, group = np.unique(words.numpy(), axis=0, return_index=True, return_inverse=True)
-    kept = torch.tensor(np.sort(first))
+    whole = pa.py_buffer(words.numpy())
+    openings = pa.Array.from_buffers(pa.binary(whole.size // len(words)), len(words), [None, whole])
+    group = torch.tensor(openings.dictionary_encode().indices.to_numpy()).long()  # as first met
+    kept = torch.searchsorted(group.cummax(0).values, torch.arange(int(group.max()) + 1))
     rows = torch.empty_like(latest_first)
-    rows[latest_first] = torch.searchsorted(kept, torch.tensor(first[group]))[1:]
+    rows[latest_first] = group[1:]
     signed, unsigned = rows.split([len(data.train), len(data.anonymous)])
     return replace(
         data,
@@ -165,8 +168,11 @@ def _labels(items: pa.Table, known: Ids) -> Ragged:
 
 def _matrix(lists: pa.ChunkedArray, order: Tensor) -> Tensor:
     """The lists as padded rows, under an empty one that reviews without text share."""
-    rows = Ragged.of(lists)[order].padded()
-    return pad(rows, (0, int(not rows.shape[1]), 1, 0))
+    lists = lists.take(order.numpy())
+    lengths = np.asarray(pc.list_value_length(lists))
+    rows = np.zeros((1 + len(lists), lengths.max(initial=1)), np.int32)
+    rows[1:][np.arange(rows.shape[1]) < lengths[:, None]] = pc.list_flatten(lists)
+    return torch.from_numpy(rows)
 
 
 def _contexts(maps: pa.ChunkedArray) -> dict[str, Ids]:

@@ -16,8 +16,8 @@ def through(last: Part) -> list[Part]:
 
 def start_of_future(examples: pa.Table, after: Part) -> datetime | None:
     """When the later parts begin, if they are all later than the rest. Otherwise None."""
-    is_learnt = pc.field("split").isin(through(after))
-    learnt, held_out = (examples.filter(each)["reviewed_at"] for each in (is_learnt, ~is_learnt))
+    is_learnt = pc.is_in(examples["split"], pa.array(through(after)))
+    learnt, held_out = map(examples["reviewed_at"].filter, (is_learnt, pc.invert(is_learnt)))
     end, start = pc.max(learnt).as_py(), pc.min(held_out).as_py()
     return start if end and start and end < start and not held_out.null_count else None
 

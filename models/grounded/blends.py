@@ -1,8 +1,11 @@
 """The learnt parts: each weighs a few signals, and is fitted on rows that they have not counted."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
+from torch.optim.adamw import adamw
 
 from whyrec.models.grounded.tallies import Counted
 
@@ -13,6 +16,14 @@ PENALTY = 3e-3
 FARTHEST = 8
 """Spreads from its mean that a signal may lie."""
 MIN_CHOICES = 50
+ADAMW: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "weight_decay": 0.05,
+    "eps": 1e-8,
+    "amsgrad": False,
+    "maximize": False,
+}
 
 
 class Ridge(Counted):
@@ -68,23 +79,35 @@ class Listwise(nn.Module):
         some = slice(None, None, 1 + len(signals) // 2000)
         self.centre, self.spread = _scale(signals[some][is_real[some]].float())
         steps = min(steps, len(row) // 12)  # or few choices would be learnt by heart
-        optimiser = torch.optim.AdamW(self.parameters(), rate, weight_decay=0.05, fused=True)
-        schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, steps)
+        optimiser = _AdamW(list(self.parameters()))
         weight = chosen.sum(1)[row].rsqrt()  # a prolific user's choices each count less
         draws = weight.multinomial(steps * CHOICES_A_STEP, replacement=True)
-        for drawn in draws.view(steps, -1):
+        for step, drawn in enumerate(draws.view(steps, -1)):
             rivals = torch.randint(signals.shape[1], [len(drawn), RIVALS], device=drawn.device)
             cells = row[drawn, None], torch.cat([column[drawn, None], rivals], 1)
             scores = self(signals[cells].float()).masked_fill(~is_real[cells], -1e4)
             size = self.hidden.weight.square().sum() + self.output.square().sum()
-            optimiser.zero_grad()
-            (PENALTY * size - scores.log_softmax(1)[:, 0].mean()).backward()
-            optimiser.step()
-            schedule.step()
+            loss = PENALTY * size - scores.log_softmax(1)[:, 0].mean()
+            optimiser.step(loss, rate * (1 - step / steps))
 
     def forward(self, signals: Tensor) -> Tensor:
         x = (signals - self.centre) / self.spread
         return signals[..., 0] + x @ self.direct + nn.functional.gelu(self.hidden(x)) @ self.output
+
+
+class _AdamW:
+    """PyTorch's class would import its compiler, which takes longer than all the steps."""
+
+    def __init__(self, weights: list[Tensor]) -> None:
+        self.weights = weights
+        self.means, self.squares = ([*map(torch.zeros_like, weights)] for _ in range(2))
+        self.steps = [each.new_zeros(()) for each in weights]
+
+    def step(self, loss: Tensor, rate: float) -> None:
+        gradients = list(torch.autograd.grad(loss, self.weights))
+        state = self.means, self.squares, [], self.steps
+        with torch.no_grad():
+            adamw(self.weights, gradients, *state, fused=True, lr=rate, **ADAMW)
 
 
 def _scale(signals: Tensor) -> tuple[Tensor, Tensor]:

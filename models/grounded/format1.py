@@ -22,8 +22,9 @@ class GroundedFormat1(Grounded):
         self.ranking_blend = Listwise(17, config.hidden)
         self.register_buffer("toll", torch.zeros(len(catalog.items)), persistent=False)
 
-    def affinity(self, audience: Audience, allowed: Tensor) -> Tensor:
-        return super().affinity(audience, allowed & (self.get_buffer("ranking.standing")[:, 0] > 0))
+    @property
+    def is_known(self) -> Tensor:
+        return super().is_known & (self.get_buffer("ranking.standing")[:, 0] > 0)
 
 
 class _Signals(OccasionSignals):

@@ -5,8 +5,9 @@ from torch import Tensor
 from torch.nn.functional import embedding, normalize
 
 from whyrec.models.data.dataset import UNKNOWN, Catalog, Queries
-from whyrec.models.grounded.reviews import Contexts, ItemVectors, Reviews, known
-from whyrec.models.grounded.tallies import Counted, Sums, merged, strongest, total
+from whyrec.models.grounded.reviews import Contexts, Reviews, known
+from whyrec.models.grounded.tallies import Counted, Sums, counted, gathered, key, strongest, total
+from whyrec.models.grounded.vectors import ItemVectors
 from whyrec.models.nn.top_k import top
 
 CANDIDATES = 64
@@ -48,7 +49,7 @@ class InterestSignals(Counted):
         self.by_user.count(user, feature)
         meaning = self._meaning(pretrained)
         mentions = total(user, 1.0, self.users)
-        user_meaning = total(user, meaning[feature], self.users) / (mentions[:, None] + 10)
+        user_meaning = gathered(user, meaning, feature, self.users) / (mentions[:, None] + 10)
         self.keep(meaning=meaning, user_meaning=user_meaning, user_mentions=mentions)
 
     def _meaning(self, pretrained: Tensor | None) -> Tensor:
@@ -61,7 +62,7 @@ class InterestSignals(Counted):
 
     def _count_items(self, reviews: Reviews, item: Tensor, feature: Tensor, text: Tensor) -> None:
         """Each item's likeliest features, from its own reviews and from its peers'."""
-        own, times = strongest(*merged(item, feature), self.items, 4 * CANDIDATES)
+        own, times = strongest(*counted(key(item, feature)), self.items, 4 * CANDIDATES)
         praised = Sums()
         review, feature = known(reviews.praised)
         praised.count(reviews.item[review], feature)
@@ -97,10 +98,11 @@ class InterestSignals(Counted):
         feature, profile = self.candidates[batch.item].long(), self.profile[batch.item]
         share, mentions = self.share[feature], self.user_mentions[batch.user, None]
         (said,) = self.by_user(batch.user[:, None], feature)
-        numbers = self.contexts.numbers(batch.context)[:, None]
+        is_told = batch.context.any(0)  # the other categories would each add a lift of 0
+        numbers = self.contexts.numbers(batch.context)[:, None, is_told]
         (there,) = self.by_context(numbers, feature[..., None])
         lift = ((there + 10) / (self.context_mentions[numbers] * share[..., None] + 10)).log()
-        occasion = (lift * ~self.contexts.is_destination).sum(2)
+        occasion = (lift * ~self.contexts.is_destination[is_told]).sum(2)
         signals = [
             share.log(),
             said.log1p(),

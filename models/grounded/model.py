@@ -7,7 +7,14 @@ from typing import Any, ClassVar, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from whyrec.models.base import INFERENCE_BATCH, Config, Model, NamesFeatures, Ranks, Rates, Training
+from whyrec.models.base import (
+    Config,
+    Model,
+    NamesFeatures,
+    Rates,
+    Retrieves,
+    Training,
+)
 from whyrec.models.data.dataset import LIKED, UNKNOWN, Audience, Catalog, Dataset, Queries
 from whyrec.models.devices import choose_device
 from whyrec.models.grounded.blends import Listwise, Ridge
@@ -15,9 +22,10 @@ from whyrec.models.grounded.interests import InterestSignals
 from whyrec.models.grounded.lessons import LESSONS, lessons
 from whyrec.models.grounded.ranking import RankingSignals
 from whyrec.models.grounded.rating import RatingSignals
-from whyrec.models.grounded.reviews import ItemVectors, Reviews
+from whyrec.models.grounded.reviews import Reviews
 from whyrec.models.grounded.tolls import tolls
-from whyrec.models.ranker import BLOCK_CELLS
+from whyrec.models.grounded.vectors import ItemVectors
+from whyrec.models.ranker import block_rows
 
 ENOUGH_ROWS = 100_000
 """The blends have few weights, so a large corpus needs only its latest lessons."""
@@ -53,7 +61,7 @@ class GroundedConfig(Config):
     SPACE: ClassVar[dict[str, Any]] = {"dim": [32, 64, 128], "learning_rate": (2e-3, 3e-2)}
 
 
-class Grounded(Ranks, Rates, NamesFeatures):
+class Grounded(Retrieves, Rates, NamesFeatures):
     config_type = GroundedConfig
     config: GroundedConfig
     goal = "ndcg"
@@ -130,7 +138,7 @@ class Grounded(Ranks, Rates, NamesFeatures):
     def _candidates(self, counted: Reviews, asking: Queries, is_offered: Tensor) -> Lesson:
         """Each query's candidates' signals, the candidates, and whether each is allowed."""
         items, found = len(self.catalog.items), []
-        for rows in torch.arange(len(asking)).split(min(INFERENCE_BATCH, BLOCK_CELLS // items + 1)):
+        for rows in torch.arange(len(asking)).split(block_rows(items, self.device)):
             audience, allowed = counted.audience(asking[rows]), is_offered.repeat(len(rows), 1)
             allowed[audience.row, audience.item] = False
             _, best, signals = self.ranking(audience, allowed, self.config.candidates)
@@ -158,16 +166,25 @@ class Grounded(Ranks, Rates, NamesFeatures):
         )
 
     def affinity(self, audience: Audience, allowed: Tensor) -> Tensor:
-        allowed = allowed & (torch.arange(len(self.toll), device=self.device) != UNKNOWN)
-        quick, best, signals = self.ranking(audience, allowed, self.config.candidates)
+        quick, best, blended = self._reranked(audience, allowed)
         rest = quick.sub_(1000).clamp_(min=-2000)
+        return rest.scatter_(1, best, blended.where(blended > -torch.inf, -2000))
+
+    def leading(self, audience: Audience, allowed: Tensor) -> tuple[Tensor, Tensor]:
+        return self._reranked(audience, allowed)[1:]
+
+    def _reranked(self, audience: Audience, allowed: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The quick score of every item, each row's best by it, and their final scores."""
+        allowed = allowed & self.is_known
+        quick, best, signals = self.ranking(audience, allowed, self.config.candidates)
         has_history = audience.row.bincount(minlength=len(audience))[:, None] > 0
-        blended = (
-            self.ranking_blend(signals) - self.toll[best] * has_history
-        )  # visitors get the best
-        blended = blended.where(allowed.gather(1, best), rest.gather(1, best))
-        scores: Tensor = rest.scatter_(1, best, blended)
-        return scores
+        tolls = self.toll[best] * has_history  # visitors get the best
+        blended = self.ranking_blend(signals) - tolls
+        return quick, best, blended.where(allowed.gather(1, best), -torch.inf)
+
+    @property
+    def is_known(self) -> Tensor:
+        return torch.arange(len(self.toll), device=self.device) != UNKNOWN
 
     def rate(self, batch: Queries) -> Tensor:
         biases, signals = self.rating(batch)
@@ -183,11 +200,20 @@ class Grounded(Ranks, Rates, NamesFeatures):
 
 
 def _enough(fresh: Iterator[Taught], earlier: list[Taught]) -> list[Taught]:
-    """The latest period's, and then the earlier fit's, unless a tiny catalogue has since grown."""
+    """The earlier fit's if they are enough, or else the latest period's before them.
+
+    A tiny catalogue that has since grown needs them all anew.
+    """
+    if _rows(earlier) >= ENOUGH_ROWS:
+        return earlier
     taught = [next(fresh)]
     rest = iter(earlier) if earlier and earlier[0].shapes == taught[0].shapes else fresh
-    while len(taught) < LESSONS and sum(len(each.ratings[0]) for each in taught) < ENOUGH_ROWS:
+    while len(taught) < LESSONS and _rows(taught) < ENOUGH_ROWS:
         if (following := next(rest, None)) is None:
             break
         taught.append(following)
     return taught
+
+
+def _rows(taught: list[Taught]) -> int:
+    return sum(len(each.ratings[0]) for each in taught)

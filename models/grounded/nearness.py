@@ -8,7 +8,7 @@ from torch.nn.functional import normalize
 
 from whyrec.models.data.dataset import UNKNOWN, Audience
 from whyrec.models.grounded.reviews import Reviews
-from whyrec.models.grounded.tallies import Counted, merged, strongest, total
+from whyrec.models.grounded.tallies import Counted, key, looked_up, merged, strongest, total
 
 WINDOW = 12
 """A review is paired with this many of its author's reviews before it, and as many after."""
@@ -39,6 +39,19 @@ class Visits(NamedTuple):
         return cls(reviews.item[first], reviews.item[second], months, 1 / first.bincount()[first])
 
 
+class Together(NamedTuple):
+    """The items that share visitors with each row's history, in order."""
+
+    row: Tensor
+    item: Tensor
+    closeness: Tensor
+
+    def of(self, items: Tensor) -> Tensor:
+        """The closeness of each row's `items`, which for most is 0."""
+        rows = torch.arange(len(items), device=items.device)[:, None]
+        return looked_up(key(self.row, self.item), self.closeness, key(rows, items))
+
+
 class Nearness(Counted):
     neighbours: Tensor
     closeness: Tensor
@@ -60,10 +73,13 @@ class Nearness(Counted):
         self.keep(city=city, city_share=share, next_city=next_city)
         self.keep(next_city_share=weight / (weight.sum(1, keepdim=True) + 2))
 
-    def together(self, audience: Audience, weight: Tensor) -> Tensor:
-        """For each row and item. `weight` is each review's share of its row's history."""
-        neighbours, closeness = self.neighbours[audience.item], self.closeness[audience.item]
-        return _spread(audience, neighbours, closeness * weight[:, None], len(self.city)).sqrt()
+    def together(self, audience: Audience, weight: Tensor) -> Together:
+        """`weight` is each review's share of its row's history."""
+        closeness = self.closeness[audience.item] * weight[:, None]
+        review, column = closeness.nonzero(as_tuple=True)
+        neighbour = self.neighbours[audience.item[review], column]
+        row, item, sums = merged(audience.row[review], neighbour, closeness[review, column])
+        return Together(row, item, sums.sqrt())
 
     def lifts(self, audience: Audience, weight: Tensor, written: Tensor) -> tuple[Tensor, Tensor]:
         """For each row and city, in logs of its usual share: the user's own, and those near."""

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from whyrec.models.data.dataset import Catalog
 from whyrec.models.grounded.reviews import Contexts, Reviews
-from whyrec.models.grounded.tallies import Counted, Sums, merged, total
+from whyrec.models.grounded.tallies import Counted, Sums, counted, gathered, key, total
 
 
 class OccasionSignals(Counted):
@@ -22,10 +22,10 @@ class OccasionSignals(Counted):
         review, column = occasions.nonzero(as_tuple=True)
         occasion, item = occasions[review, column], reviews.item[review]
         self.occasions.count(item, occasion, surprise[review])
-        seen, which, times = merged(occasion, item)
+        seen, which, times = counted(key(occasion, item))
         share = total(occasion, 1 / len(reviews), size)
         usual = total(reviews.item, 1 / len(reviews), len(text)) @ text
-        own = total(seen, times[:, None] * (text[which] - usual), size)
+        own = gathered(seen, text - usual, which, size, times)
         self.keep(occasion_share=share, occasion_text=own / (len(reviews) * share[:, None] + 20))
 
     def suitability(

@@ -1,21 +1,27 @@
 """What speaks for an item in a user's list: a quick score of all, and signals of the best."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch.nn.functional import embedding, embedding_bag
 
 from whyrec.models.data.dataset import UNKNOWN, Audience, Catalog
 from whyrec.models.data.time import ages, present
-from whyrec.models.grounded.nearness import Nearness, Visits
+from whyrec.models.devices import product
+from whyrec.models.grounded.nearness import Nearness, Together, Visits
 from whyrec.models.grounded.occasions import OccasionSignals
-from whyrec.models.grounded.reviews import ItemVectors, Reviews, topics
+from whyrec.models.grounded.reviews import Reviews
 from whyrec.models.grounded.standing import Standing
-from whyrec.models.grounded.tallies import Counted, mean, total
+from whyrec.models.grounded.tallies import Counted, counted, gathered, key, mean, total
+from whyrec.models.grounded.vectors import ItemVectors, topics
 from whyrec.models.nn.top_k import top
 
 RECENT = 240
 """The half-life, in days, of the recent part of a history."""
 AREA = 32
+KINSHIP = 1.5, 2.0, 0.5
+"""The weights, in the quick score, of the crowd, the text and the label."""
 BARRED = -1e4
 """The quick score of an item that is not allowed."""
 
@@ -34,11 +40,20 @@ class RankingSignals(Counted):
     """Where else its reviewers go."""
     following: Tensor
     """What its recent reviewers' other items are like, in text."""
+    traits: Tensor
+    """This and the rest are derived, and not stored: the three vectors of each item in a column,
+    less their mean over the reviewed items."""
+    covariance: Tensor
+    usual: Tensor
+    """The three vectors of the average review's item."""
+    prior: Tensor
+    """The part of the quick score that is the same for everyone."""
 
     def __init__(self, catalog: Catalog) -> None:
         super().__init__()
         self.users, self.items = len(catalog.users), len(catalog.items)
         self.nearness, self.occasions = Nearness(), OccasionSignals(catalog)
+        self.register_load_state_dict_post_hook(RankingSignals._derive)  # type: ignore[no-untyped-call]
 
     def count(self, reviews: Reviews, vectors: ItemVectors, city: Tensor) -> None:
         now, visits = present(reviews.day), Visits.of(reviews)
@@ -52,15 +67,30 @@ class RankingSignals(Counted):
 
         every = torch.arange(self.items)
         owners, places = torch.cat([every, visits.item]), city[torch.cat([every, visits.other])]
-        self.keep(area=topics(owners, places, self.items, AREA))
+        self.keep(area=topics(*counted(key(owners, places)), self.items, AREA))
         self.keep(following=self._following(reviews, 0.5 ** (age / 360)))
+        self._derive()
+
+    def _derive(self, *_: object) -> None:
+        vectors = torch.cat([self.crowd, self.text, self.label], 1)
+        standing, is_reviewed = Standing(*self.standing.T), self.reviews > 0
+        centred = vectors - vectors[is_reviewed].mean(0)
+        derived = {
+            "traits": centred.T.contiguous(),
+            "covariance": centred[is_reviewed].T.cov(correction=0),
+            "usual": self.reviews @ vectors / self.reviews.sum(),
+            "prior": (standing.season + standing.year + standing.stars) / 2 - standing.age / 10,
+        }
+        for name, tensor in derived.items():
+            self.register_buffer(name, tensor, persistent=False)
 
     def _following(self, reviews: Reviews, recency: Tensor) -> Tensor:
-        user, weight = reviews.user, (recency * (reviews.user != UNKNOWN))[:, None]
-        own = self.text[reviews.item] - self.reviews @ self.text / len(reviews)
-        others = (total(user, own, self.users)[user] - own) / (user.bincount()[user, None] + 2)
-        sums = total(reviews.item, others * weight, self.items)
-        return sums / (total(reviews.item, weight, self.items) + 3)
+        user, item, weight = reviews.user, reviews.item, recency * (reviews.user != UNKNOWN)
+        own = self.text - self.reviews @ self.text / len(reviews)
+        share = weight / (user.bincount()[user] + 2)
+        sums = gathered(item, gathered(user, own, item, self.users), user, self.items, share)
+        sums -= own * total(item, share, self.items)[:, None]
+        return sums / (total(item, weight, self.items)[:, None] + 3)
 
     def forward(
         self, audience: Audience, allowed: Tensor, count: int
@@ -70,10 +100,13 @@ class RankingSignals(Counted):
         whole, recent, city = history.whole, history.recent, self.nearness.city
         together = self.nearness.together(audience, recent)
         own, near = self.nearness.lifts(audience, recent, history.written)
-
-        quick = self._kinship(history, together).mul_(0.5)
-        quick += (standing.season + standing.year + standing.stars) / 2 - standing.age / 10
-        quick += (0.3 * own + 0.7 * near).index_select(1, city)
+        tables = self.crowd, self.text, self.label
+        tastes = torch.cat([history.taste(table, recent) for table in tables], 1)
+        # Popular items are a little like all others.
+        unusual = ((tastes - self.usual) * (history.written > 0)).split(
+            [table.shape[1] for table in tables], 1
+        )
+        quick = self._quick(unusual, together, 0.3 * own + 0.7 * near)
         greatest, best = top(quick.masked_fill_(~allowed, BARRED), count)
 
         def likeness(table: Tensor, *tastes: Tensor) -> Tensor:
@@ -82,7 +115,7 @@ class RankingSignals(Counted):
         lifts = own, near, *self.nearness.lifts(audience, whole, history.written)
         of_pairs = [
             0.7 * greatest.clamp(min=-100),
-            together.gather(1, best),
+            together.of(best),
             *(lift.gather(1, city[best]) for lift in lifts),
             *self.occasions.suitability(audience.context, best, self.reviews[best], self.text),
         ]
@@ -92,25 +125,26 @@ class RankingSignals(Counted):
                 likeness(table, history.taste(table, whole), history.taste(table, recent))
                 for table in (self.crowd, self.text, self.label, self.area)
             ),
-            likeness(self.following, self._unusual(history, self.text)),
+            likeness(self.following, unusual[1]),
             embedding(best, self.standing),
             self._habits(audience, history, standing)[:, None].expand(-1, best.shape[1], -1),
         ]
         return quick, best, torch.cat(signals, 2)
 
-    def _kinship(self, history: "_History", together: Tensor) -> Tensor:
-        """How like each item is to the recent history, standardised over the items."""
-        alike = 2 * together
-        for weight, table in ((1.5, self.crowd), (2, self.text), (0.5, self.label)):
-            alike.addmm_(self._unusual(history, table), table.T, alpha=weight)
-        share = (self.reviews > 0) / (self.reviews > 0).sum()
-        alike -= (alike @ share)[:, None]
-        return alike.div_((alike.square() @ share).sqrt().clamp(min=0.05)[:, None])
-
-    def _unusual(self, history: "_History", table: Tensor) -> Tensor:
-        """How each recent taste differs from everyone's. Popular items are a little like all."""
-        usual = self.reviews @ table / self.reviews.sum()
-        return (history.taste(table, history.recent) - usual) * (history.written > 0)
+    def _quick(self, unusual: Sequence[Tensor], together: Together, lifts: Tensor) -> Tensor:
+        """Half of each item's likeness to the history, standardised over the reviewed items, plus
+        its prior and its city's lift. The mean and the variance need no pass over the items."""
+        taste = torch.cat([w * each for w, each in zip(KINSHIP, unusual, strict=True)], 1)
+        alike = product(taste, self.traits)
+        row, item, extra = together.row, together.item, 2 * together.closeness
+        share = (self.reviews[item] > 0) / self.reviews.count_nonzero()
+        centre = total(row, share * extra, len(taste))
+        square = total(row, share * extra * (2 * alike[row, item] + extra), len(taste))
+        square += (taste @ self.covariance * taste).sum(1)
+        scale = 0.5 / (square - centre.square()).clamp(min=0.05**2).sqrt()[:, None]
+        alike[row, item] += extra
+        quick = (lifts - scale * centre[:, None]).index_select(1, self.nearness.city)
+        return quick.add_(self.prior).addcmul_(alike, scale)
 
     def _habits(self, audience: Audience, history: "_History", standing: Standing) -> Tensor:
         """How much and how lately the user writes, and whether they choose new or popular items."""

@@ -2,10 +2,13 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 from whyrec.models.data.dataset import UNKNOWN, Catalog, Queries
-from whyrec.models.grounded.reviews import Contexts, ItemVectors, Reviews, known
-from whyrec.models.grounded.tallies import Counted, Sums, mean, standardised, total
+from whyrec.models.data.tokens import END
+from whyrec.models.grounded.reviews import Contexts, Reviews
+from whyrec.models.grounded.tallies import ROWS_AT_ONCE, Counted, Sums, mean, standardised, total
+from whyrec.models.grounded.vectors import ItemVectors
 
 USER_DAMPING, ITEM_DAMPING = 8.0, 10.0
 TASTE = 16
@@ -143,10 +146,18 @@ class RatingSignals(Counted):
 
 def _tone(reviews: Reviews, stars: Tensor) -> Tensor:
     """How others rated when they used each review's words."""
-    review, word = known(reviews.words)
-    size = int(word.max()) + 1 if len(word) else 0
-    others = total(word, stars[review], size)[word] - stars[review]
-    return total(review, others / (total(word, 1.0, size)[word] + 30), len(reviews))
+    size = int(reviews.words.max()) + 1
+    times, sums = torch.zeros(size), torch.zeros(size)
+    for words, own in zip(
+        *(each.split(ROWS_AT_ONCE) for each in (reviews.words, stars)), strict=True
+    ):
+        times += words.flatten().bincount(minlength=size)
+        sums += words.flatten().bincount(own.repeat_interleave(words.shape[1]), size)
+    share = (torch.arange(size) > END) / (times + 30)
+    everyone, own = embedding_bag(
+        reviews.words, torch.stack([sums * share, share], 1), mode="sum"
+    ).T
+    return everyone - own * stars
 
 
 def _no_stranger(table: Tensor) -> Tensor:

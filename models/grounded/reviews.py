@@ -1,8 +1,8 @@
-"""The reviews that `grounded` counts, signed and anonymous alike, and its vectors of items."""
+"""The reviews that `grounded` counts, signed and anonymous alike."""
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -16,8 +16,6 @@ from whyrec.models.data.dataset import (
     Queries,
     Ragged,
 )
-from whyrec.models.data.tokens import END
-from whyrec.models.grounded.tallies import embed, merged, total
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,8 @@ class Reviews(Queries):
     mentioned: Ragged
     praised: Ragged
     faulted: Ragged
-    words: Ragged
+    words: Tensor
+    """Each one's opening words and its concepts, padded."""
 
     @classmethod
     def of(cls, data: Dataset) -> Self:
@@ -41,8 +40,8 @@ class Reviews(Queries):
         user, order = self._by_user
         start, end = (torch.searchsorted(user, asking.user, right=right) for right in (False, True))
         row, own = Ragged(order, start, (end - start) * (asking.user != UNKNOWN)).pairs()
-        past = self[own]
-        return Audience(asking.user, asking.context, row, past.item, past.rating, past.day)
+        past = self.item[own], self.rating[own], self.day[own]
+        return Audience(asking.user, asking.context, row, *past)
 
     @cached_property
     def _by_user(self) -> tuple[Tensor, Tensor]:
@@ -54,14 +53,11 @@ def known(entries: Ragged) -> tuple[Tensor, Tensor]:
     return row[value != UNKNOWN], value[value != UNKNOWN]
 
 
-def _words(examples: Examples, data: Dataset) -> Ragged:
-    """Each review's opening words and its concepts."""
+def _words(examples: Examples, data: Dataset) -> Tensor:
     assert data.corpus is not None
-    tokens = torch.cat(
-        [data.corpus.words[examples.review], data.corpus.concepts[examples.review]], 1
+    return torch.cat(
+        [each[examples.review] for each in (data.corpus.words, data.corpus.concepts)], 1
     )
-    lengths = (tokens > END).sum(1)
-    return Ragged(tokens[tokens > END], lengths.cumsum(0) - lengths, lengths)
 
 
 def _joined(first: Any, second: Any) -> Any:
@@ -96,38 +92,3 @@ class Contexts(nn.Module):
         for column in self.occasions(context).T:
             key = (key * 8191 + column) % (2**31 - 1)
         return key
-
-
-class ItemVectors(NamedTuple):
-    """Items that are alike in each sense have vectors that point the same way."""
-
-    crowd: Tensor
-    """Who reviews it."""
-    text: Tensor
-    """What they write."""
-    label: Tensor
-    """Its name and categories."""
-
-    @classmethod
-    def of(cls, reviews: Reviews, data: Dataset, dim: int) -> Self:
-        items, features = len(data.catalog.items), len(data.catalog.features)
-        signed = reviews[reviews.user != UNKNOWN]
-        item, user, _ = merged(signed.item, signed.user)
-        degrees = user.bincount()[user] * (item.bincount()[item] + 1)
-        crowd = embed(item, user, degrees.rsqrt(), items, dim, power=2)
-
-        bags = [known(each) for each in (reviews.praised, reviews.faulted, reviews.words)]
-        owners = reviews.item[torch.cat([row for row, _ in bags])]
-        terms = torch.cat([value + at * features for at, (_, value) in enumerate(bags)])
-        labels = data.labels.pairs() if data.labels else (terms[:0], terms[:0])
-        return cls(crowd, topics(owners, terms, items, dim), topics(*labels, items, dim // 2))
-
-
-def topics(owners: Tensor, terms: Tensor, items: int, dim: int) -> Tensor:
-    """Latent semantic analysis: TF-IDF, of the terms that several items share."""
-    item, term, count = merged(owners, terms)
-    holders = term.bincount()[term]
-    weight = count.log1p() * (items / holders).log() * (holders > 1)
-    lengths = total(item, weight.square(), items).sqrt().clamp(min=1e-6)
-    item, term, weight = (each[weight > 0] for each in (item, term, weight / lengths[item]))
-    return embed(item, term.unique(return_inverse=True)[1], weight, items, dim, power=1)

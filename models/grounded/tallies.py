@@ -2,12 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize, pad
 
-from whyrec.models.data import sparse
 from whyrec.models.nn.top_k import top_of_groups
+
+ROWS_AT_ONCE = 1 << 14
 
 
 class Counted(nn.Module):
@@ -32,20 +33,25 @@ class Sums(Counted):
     sums: Tensor
 
     def count(self, left: Tensor, right: Tensor, *values: Tensor) -> None:
-        keys, group = _key(left, right).unique(return_inverse=True)
+        keys, group = key(left, right).unique(return_inverse=True)
         columns = (torch.ones(len(group)), *values)
         sums = torch.stack([total(group, each, len(keys)) for each in columns])
-        last = torch.tensor([torch.iinfo(keys.dtype).max])  # so that every search ends on some key
-        self.keep(keys=torch.cat([keys, last]), sums=pad(sums, (0, 1)))
+        self.keep(keys=keys, sums=sums)
 
     def forward(self, left: Tensor, right: Tensor) -> Tensor:
-        wanted = _key(left, right)
-        place = torch.searchsorted(self.keys, wanted)
-        return self.sums[:, place] * (self.keys[place] == wanted)
+        return looked_up(self.keys, self.sums, key(left, right))
 
 
-def _key(left: Tensor, right: Tensor) -> Tensor:
+def key(left: Tensor, right: Tensor) -> Tensor:
     return (left.long() << 32) + right
+
+
+def looked_up(keys: Tensor, values: Tensor, wanted: Tensor) -> Tensor:
+    """The last axis of `values` goes with the ascending `keys`. A key that they lack has 0."""
+    if not len(keys):
+        return values.new_zeros(*values.shape[:-1], *wanted.shape)
+    place = torch.searchsorted(keys, wanted).clamp_(max=len(keys) - 1)
+    return values[..., place] * (keys[place] == wanted)
 
 
 def total(group: Tensor, values: Tensor | float, size: int) -> Tensor:
@@ -54,6 +60,18 @@ def total(group: Tensor, values: Tensor | float, size: int) -> Tensor:
         values if isinstance(values, Tensor) else torch.full_like(group, values, dtype=torch.float)
     )
     return values.new_zeros(size, *values.shape[1:]).index_add_(0, group, values)
+
+
+def gathered(
+    group: Tensor, table: Tensor, rows: Tensor, size: int, weights: Tensor | None = None
+) -> Tensor:
+    """`total` of weighted `table[rows]`, which is never held whole."""
+    sums = table.new_zeros(size, table.shape[1])
+    for start in range(0, len(group), ROWS_AT_ONCE):
+        part = slice(start, start + ROWS_AT_ONCE)
+        values = table.index_select(0, rows[part])
+        sums.index_add_(0, group[part], values if weights is None else values * weights[part, None])
+    return sums
 
 
 def mean(group: Tensor, values: Tensor, size: int, damping: float) -> Tensor:
@@ -66,12 +84,16 @@ def standardised(values: Tensor) -> Tensor:
     return (values - values.mean(0)) / values.std(0, correction=0).clamp(min=1e-6)
 
 
-def merged(
-    row: Tensor, column: Tensor, values: Tensor | float = 1.0
-) -> tuple[Tensor, Tensor, Tensor]:
+def merged(row: Tensor, column: Tensor, values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Each distinct pair once, in order, with the sum of its values."""
-    keys, group = _key(row, column).unique(return_inverse=True)
+    keys, group = key(row, column).unique(return_inverse=True)
     return keys >> 32, keys & 0xFFFFFFFF, total(group, values, len(keys))
+
+
+def counted(keys: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Each distinct pair once, in order, with its number. numpy sorts ten times as fast."""
+    distinct, times = map(torch.from_numpy, np.unique(keys.numpy(), return_counts=True))
+    return distinct >> 32, distinct & 0xFFFFFFFF, times.float()
 
 
 def strongest(
@@ -82,16 +104,3 @@ def strongest(
     where = row[kept], place
     columns = row.new_zeros(rows, k, dtype=torch.int32).index_put_(where, column[kept].int())
     return columns, values.new_zeros(rows, k).index_put_(where, values[kept])
-
-
-def embed(row: Tensor, column: Tensor, values: Tensor, rows: int, dim: int, power: int) -> Tensor:
-    """Unit vectors of a sparse matrix's rows, from its leading singular vectors."""
-    if not len(row):
-        return torch.zeros(rows, dim)
-    matrix = sparse.matrix(row, column, values, (rows, int(column.max()) + 1)).to_sparse_csr()
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
-        left, singular, _ = torch.svd_lowrank(matrix, min(dim + 8, *matrix.shape), niter=3)
-    vectors = (left * singular**power)[:, :dim]
-    is_described = total(row, values.abs(), rows)[:, None] > 0
-    return pad(normalize(vectors * is_described), (0, dim - vectors.shape[1]))

@@ -26,12 +26,16 @@ def top(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
 
 def top_of_groups(group: Tensor, values: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """Each group's k greatest entries in order, and their places in it. Earlier ones win ties."""
-    order = values.argsort(descending=True, stable=True)
-    group, by_group = group[order].sort(stable=True)
+    bits = (values.float() + 0.0).view(torch.int32).long()
+    ascending = bits.where(bits >= 0, -(bits & 0x7FFFFFFF))  # integers sort twice as fast
+    keys, order = ((group.long() << 32) - ascending + (1 << 31)).sort(stable=True)
+    group = keys >> 32
     place = places_within(group)
-    return order[by_group[place < k]], place[place < k]
+    return order[place < k], place[place < k]
 
 
 def places_within(group: Tensor) -> Tensor:
     """Each entry's place in its group, from 0. The groups must ascend."""
-    return torch.arange(len(group), device=group.device) - torch.searchsorted(group, group)
+    sizes = group.unique_consecutive(return_counts=True)[1]
+    starts = (sizes.cumsum(0) - sizes).repeat_interleave(sizes)
+    return torch.arange(len(group), device=group.device) - starts

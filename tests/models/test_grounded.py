@@ -14,7 +14,8 @@ from whyrec import tables
 from whyrec.models import zoo
 from whyrec.models.base import Training
 from whyrec.models.grounded.model import GroundedConfig
-from whyrec.models.grounded.tallies import Sums, embed, strongest
+from whyrec.models.grounded.tallies import Sums, strongest
+from whyrec.models.grounded.vectors import embed
 from whyrec.models.ranker import Ranker, best
 
 ITEMS = pa.table({"item_id": [f"i{n}" for n in range(24)], "destination": pa.nulls(24)})
