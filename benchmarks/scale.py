@@ -11,7 +11,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
 from tabulate import tabulate
@@ -29,15 +29,15 @@ class Cost(NamedTuple):
     """The peak of the resident memory of the process, the JVM and the workers together."""
 
 
-def measured(*arguments: object) -> tuple[Cost, str]:
-    command, start, peak = [sys.executable, "-m", *map(str, arguments)], time.perf_counter(), 0
+def measured(*arguments: object, python: str = sys.executable, **options: Any) -> tuple[Cost, str]:
+    command, start, peak = [python, "-m", *map(str, arguments)], time.perf_counter(), 0
     with TemporaryFile("w+") as output:
-        process = psutil.Popen(command, stdout=output)
+        process = psutil.Popen(command, stdout=output, **options)
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(each.memory_info().rss for each in family))
-                time.sleep(0.1)
+                time.sleep(0.25)
         cost = Cost(time.perf_counter() - start, peak / 1e9)
         output.seek(0)
         printed = output.read()

@@ -75,7 +75,7 @@ def rows_to_compute(is_needed: Tensor) -> Tensor:
 def has_bfloat16(device: torch.device) -> bool:
     """In hardware, bfloat16 multiplies matrices four times as fast; emulated, it is far slower."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 

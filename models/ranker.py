@@ -125,7 +125,7 @@ class Ranker:
             :, 0
         ]
         branches = row[kept] * len(self.items) + self._chains[place[kept]]
-        kept = kept[np.sort(np.unique(branches, return_index=True)[1])]
+        kept = kept[torch.from_numpy(np.sort(np.unique(branches, return_index=True)[1]))]
         if self.within_caps and len(kept):
             lists = place[kept].split(row[kept].unique_consecutive(return_counts=True)[1].tolist())
             kept = kept[torch.cat([self.within_caps(each) for each in lists])]

@@ -27,6 +27,18 @@ class Spans(NamedTuple):
     last: Tensor
 
 
+class Wide(nn.Linear):
+    """A layer that is large enough to gain from `Tagger.halve`."""
+
+    def forward(self, rows: Tensor) -> Tensor:
+        if self.weight.dtype == rows.dtype:
+            return super().forward(rows)
+        # oneDNN compiles a kernel for each number of rows, so that is rounded up.
+        padded = rows.new_zeros(len(rows) + -len(rows) % 64, rows.shape[1], dtype=self.weight.dtype)
+        padded[: len(rows)] = rows
+        return super().forward(padded)[: len(rows)].to(rows.dtype)
+
+
 class Head(nn.Module):
     """Finds where spans start, where each ends, and how a feature and an opinion relate."""
 
@@ -38,9 +50,9 @@ class Head(nn.Module):
         self.as_last = nn.Linear(width, pointer)
         self.length = nn.Parameter(0.1 * torch.randn(2, MAX_SPAN, pointer))
         self.ends = nn.Linear(pointer, 2)
-        self.span = nn.ModuleList(nn.Linear(2 * width, pair) for _ in (FEATURE, OPINION))
+        self.span = nn.ModuleList(Wide(2 * width, pair) for _ in (FEATURE, OPINION))
         self.distance = nn.Parameter(0.1 * torch.randn(2 * MAX_DISTANCE + 1, pair))
-        self.mix = nn.Linear(2 * pair, pair)
+        self.mix = Wide(2 * pair, pair)
         self.relation = nn.Linear(pair, 4)
 
     def lengths(self, states: Tensor, sentence: Tensor, first: Tensor, kind: Tensor) -> Tensor:
@@ -142,10 +154,10 @@ class Judge(nn.Module):
     def __init__(self, width: int, meaning: int, hidden: int = 192) -> None:
         super().__init__()
         word = 2 * width + meaning
-        self.spans = nn.ModuleList(nn.Linear(word + 2 * width, hidden) for _ in (FEATURE, OPINION))
-        self.lead_in = nn.Linear(meaning + width, hidden)
+        self.spans = nn.ModuleList(Wide(word + 2 * width, hidden) for _ in (FEATURE, OPINION))
+        self.lead_in = Wide(meaning + width, hidden)
         self.verdict = nn.Sequential(
-            nn.Dropout(0.2), nn.Linear(2 * hidden, hidden), nn.ReLU(), nn.Linear(hidden, 4)
+            nn.Dropout(0.2), Wide(2 * hidden, hidden), nn.ReLU(), nn.Linear(hidden, 4)
         )
         self.trust = nn.Parameter(torch.tensor(0.5))
 
@@ -156,9 +168,12 @@ class Judge(nn.Module):
             places = first[:, None] + torch.arange(MAX_SPAN, device=first.device)
             inside = places <= last[:, None]
             places = places.clamp(0, len(table) - 1)
-            weights = (inside & (sentence[places] == sentence[pairs[:, :1]])).float()
-            weights = weights / weights.sum(1, keepdim=True).clamp(min=1).sqrt()
-            return functional.embedding_bag(places, table, mode="sum", per_sample_weights=weights)
+            inside &= sentence[places] == sentence[pairs[:, :1]]
+            sizes = inside.sum(1)
+            sums = functional.embedding_bag(
+                places[inside], table, sizes.cumsum(0) - sizes, mode="sum"
+            )
+            return sums / sizes.clamp(min=1).sqrt()[:, None]
 
         parts = [
             part
@@ -198,6 +213,11 @@ class Tagger(nn.Module):
         self.judge = Judge(width, meaning)
         self.width = width
         self.to(memory_format=torch.channels_last)
+
+    def halve(self) -> None:
+        """Put the costly layers in bfloat16. What they give is still in single precision."""
+        for part in (self.encoder, *(each for each in self.modules() if isinstance(each, Wide))):
+            part.bfloat16()
 
     def candidates(
         self, words: Tensor, sentence: Tensor, passage: Tensor, floor: float

@@ -59,6 +59,8 @@ class SparkSettings(Section):
     """Where Spark runs: this machine, or a cluster such as `spark://host:7077`."""
     memory: str = Field("4g", pattern=r"^[1-9][0-9]*[mg]$")
     """The driver's heap."""
+    small_mb: int = Field(192, ge=0, le=512)
+    """The driver itself checks and writes rows of under so many MB, which saves seconds a table."""
     conf: dict[str, str | int | float | bool] = {}
     """Further Spark properties, which win over whyrec's own."""
     python: str | None = None

@@ -36,9 +36,14 @@ def _rehearse(home: Path, archive: Path) -> None:
     option = json.dumps(shlex.quote(f"-XX:AOTCacheOutput={archive}"), ensure_ascii=False)
     command = [
         *(sys.executable, "-m", "whyrec", "run", str(sample.write_dump(home, users=50))),
-        *("--dataset=demo", f"--set=spark.conf.spark.driver.extraJavaOptions={option}"),
+        *(
+            "--dataset=demo",
+            "--model=bias",
+            f"--set=spark.conf.spark.driver.extraJavaOptions={option}",
+        ),
     ]
-    environment = os.environ | {"WHYREC_HOME": str(home)}
+    own = {"WHYREC_HOME": str(home), "MLFLOW_TRACKING_URI": f"sqlite:///{home}/mlflow.db"}
+    environment = os.environ | own  # the user's registry must not get this run's model
     subprocess.run(command, env=environment, check=True, capture_output=True, text=True)
 
 

@@ -60,6 +60,8 @@ def options() -> str:
             *(["-XX:+UseTransparentHugePages"] if _has_huge_pages() else []),
             *(f"-XX:Tier4{name}Threshold={calls}" for name, calls in THRESHOLDS.items()),
             *([f"-XX:AOTCache={archive}"] if os.access(archive, os.R_OK) else []),
+            # The cache then holds no machine code, so it is safe in an image for other CPUs.
+            *("-XX:+UnlockDiagnosticVMOptions", "-XX:-AOTAdapterCaching"),
             "-Duser.language=en",  # in Turkish, the lower case of I is not i
             "-Xlog:disable",  # its warnings would go to stdout, and spoil --json
             "-Xlog:all=warning,cds*=off,aot*=off:stderr",

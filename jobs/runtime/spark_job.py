@@ -20,9 +20,6 @@ from whyrec.settings import Settings
 from whyrec.storage.warehouse import Warehouse
 from whyrec.tables import Table
 
-DRIVER_BYTES = 192 << 20
-"""Up to this size, the driver checks and writes rows. In Spark, each table would take seconds."""
-
 
 class SparkJob:
     def __init__(self, settings: Settings) -> None:
@@ -37,10 +34,11 @@ class SparkJob:
     def read(self, table: Table, version: int | None = None, **partition: str) -> DataFrame:
         """A version from an earlier release has nulls for the columns that it lacks."""
         self.warehouse.create(table)
-        files = self.warehouse.plain_files(table, version, **partition)
-        if files is None:
+        if not (self.warehouse.is_plain(table, version) and tuple(partition) == table.partition):
             return self._replayed(table, version, partition)
-        if not files:
+        among = [(name, "=", value) for name, value in partition.items()]
+        # delta-rs lists the files in milliseconds, where Spark takes a second to replay the log.
+        if not (files := self.warehouse.open(table, version).file_uris(among or None)):
             return self.empty(table)
         reader = self.spark.read.schema(spark_schema(table)).option("__globPaths__", False)
         return reader.parquet(*files).withColumns({k: F.lit(v) for k, v in partition.items()})
@@ -69,7 +67,8 @@ class SparkJob:
         casts = (f"CAST({f.name} AS {f.dataType.simpleString()})" for f in spark_schema(table))
         rows = rows.selectExpr(*casts)
         rows = rows if held else materialise(rows)
-        copy = rows.toArrow() if _bytes_held(rows) <= DRIVER_BYTES else None
+        is_small = _bytes_held(rows) < self.settings.spark.small_mb << 20
+        copy = rows.toArrow() if is_small and self.warehouse.is_plain(table) else None
         validate(table, rows if copy is None else copy)
         return Checked(self, table, rows, copy)
 

@@ -57,7 +57,7 @@ class _Triplet(NamedTuple):
 def shipped(device: str = "cpu") -> Weights:
     weights, place = load(SHIPPED), worker_device(device)
     if has_bfloat16(place):
-        weights.tagger.encoder.bfloat16()
+        weights.tagger.halve()
     return weights._replace(vectors=weights.vectors.to(place), tagger=weights.tagger.to(place))
 
 

@@ -51,7 +51,7 @@ class Encoder:
         """By where it starts, the end and the id of the longest concept of several words."""
         at = np.flatnonzero(pc.is_in(words[:-1], self.openers))
         at = at[np.asarray(pc.is_in(words.take(at + 1), self.seconds))]
-        found = {}
+        found: dict[int, tuple[int, int]] = {}
         for length in range(2, self.longest + 1):
             at = at[at + length <= len(row)]
             at = at[row[at + length - 1] == row[at]]
@@ -76,7 +76,8 @@ def _rows(lists: pa.ListArray) -> tuple[np.ndarray, pa.Array]:
 
 def _places(row: np.ndarray, rows: int) -> np.ndarray:
     """Each entry's place in its row. Rows ascend."""
-    return np.arange(len(row)) - np.searchsorted(row, np.arange(rows))[row]
+    starts: np.ndarray = np.searchsorted(row, np.arange(rows))[row]
+    return np.arange(len(row)) - starts
 
 
 def _lists(

@@ -105,9 +105,18 @@ class _AdamW:
 
     def step(self, loss: Tensor, rate: float) -> None:
         gradients = list(torch.autograd.grad(loss, self.weights))
-        state = self.means, self.squares, [], self.steps
         with torch.no_grad():
-            adamw(self.weights, gradients, *state, fused=True, lr=rate, **ADAMW)
+            adamw(
+                self.weights,
+                gradients,
+                self.means,
+                self.squares,
+                [],
+                self.steps,
+                fused=True,
+                lr=rate,
+                **ADAMW,
+            )
 
 
 def _scale(signals: Tensor) -> tuple[Tensor, Tensor]:

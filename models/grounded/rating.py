@@ -154,10 +154,8 @@ def _tone(reviews: Reviews, stars: Tensor) -> Tensor:
         times += words.flatten().bincount(minlength=size)
         sums += words.flatten().bincount(own.repeat_interleave(words.shape[1]), size)
     share = (torch.arange(size) > END) / (times + 30)
-    everyone, own = embedding_bag(
-        reviews.words, torch.stack([sums * share, share], 1), mode="sum"
-    ).T
-    return everyone - own * stars
+    found = embedding_bag(reviews.words, torch.stack([sums * share, share], 1), mode="sum")
+    return found[:, 0] - found[:, 1] * stars
 
 
 def _no_stranger(table: Tensor) -> Tensor:

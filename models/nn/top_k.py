@@ -37,5 +37,5 @@ def top_of_groups(group: Tensor, values: Tensor, k: int) -> tuple[Tensor, Tensor
 def places_within(group: Tensor) -> Tensor:
     """Each entry's place in its group, from 0. The groups must ascend."""
     sizes = group.unique_consecutive(return_counts=True)[1]
-    starts = (sizes.cumsum(0) - sizes).repeat_interleave(sizes)
+    starts: Tensor = (sizes.cumsum(0) - sizes).repeat_interleave(sizes)
     return torch.arange(len(group), device=group.device) - starts

@@ -3,7 +3,9 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from random import Random
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 import torch
 from hypothesis import given
@@ -13,7 +15,11 @@ from tests.support import planted
 from whyrec import tables
 from whyrec.models import zoo
 from whyrec.models.base import Training
+from whyrec.models.grounded import model as grounded
+from whyrec.models.grounded import tallies, vectors
 from whyrec.models.grounded.model import GroundedConfig
+from whyrec.models.grounded.ranking import KINSHIP, _History
+from whyrec.models.grounded.reviews import Reviews
 from whyrec.models.grounded.tallies import Sums, strongest
 from whyrec.models.grounded.vectors import embed
 from whyrec.models.ranker import Ranker, best
@@ -139,3 +145,56 @@ def test_a_refit_learns_only_the_latest_period_anew():
     assert len(periods) == 1
     assert len(again.taught) == len(earlier) == 8
     assert list(map(id, again.taught[1:])) == list(map(id, earlier[:-1]))
+
+
+def test_a_refit_needs_no_new_lesson_where_the_earlier_ones_are_enough(monkeypatch):
+    monkeypatch.setattr(grounded, "ENOUGH_ROWS", 200)
+    earlier = fit(replace(DATA, train=DATA.train[:1000]))
+    taught = earlier.taught
+
+    refit = zoo.fit("grounded", GroundedConfig(dim=8), DATA, Training(), like=earlier)
+
+    assert refit.taught is taught
+    assert refit.ranking.reviews.sum() == len(DATA.train)
+
+
+def test_the_quick_score_is_its_plain_definition(model):
+    ranking, reviews = model.ranking, Reviews.of(DATA)
+    audience = reviews.audience(reviews[:40])
+    history = _History(audience, ranking.now)
+    together = ranking.nearness.together(audience, history.recent)
+    alike = 2 * together.of(torch.arange(25).expand(40, -1))
+    for weight, table in zip(KINSHIP, (ranking.crowd, ranking.text, ranking.label), strict=True):
+        usual = table[reviews.item].mean(0)
+        alike += weight * (history.taste(table, history.recent) - usual) @ table.T
+    reviewed = alike[:, 1:]
+    standard = (reviewed - reviewed.mean(1, True)) / reviewed.std(1, correction=0, keepdim=True)
+
+    quick, _, _ = ranking(audience, torch.ones(40, 25, dtype=torch.bool), 5)
+
+    rest = quick[:, 1:] - standard / 2 - ranking.prior[1:]
+    assert rest.std(1).max() < 1e-4, "all that is left is the lift of the one city"
+
+
+@pytest.mark.parametrize("k", [1, 5, 9])
+def test_lists_from_candidates_are_those_from_all_items(k):
+    """With six candidates, a list of nine must reach beyond them."""
+    model = zoo.fit("grounded", GroundedConfig(dim=8, candidates=6), DATA, Training())
+    items = ITEMS.append_column("name", pa.array([f"Inn {n % 20}" for n in range(24)]))[2:]
+    ranker, users = Ranker(model, items), [f"u{n}" for n in range(60)]
+    history = REVIEWS.filter(pc.field("user_id").isin(users))
+
+    for user in users:
+        own = history.filter(pc.field("user_id") == user)
+        retrieved, whole = (ranker.lists([user], own, k, p) for p in (None, np.ones(22, bool)))
+        assert len(retrieved[1]) == k
+        assert all(map(torch.equal, retrieved, whole, strict=True))
+
+
+def test_counting_in_parts_changes_nothing(model, monkeypatch):
+    monkeypatch.setattr(vectors, "REVIEWS_AT_ONCE", 400)
+    monkeypatch.setattr(tallies, "ROWS_AT_ONCE", 100)
+    whole, parts = model.ranking, fit().ranking
+    for name in ("text", "following"):
+        ours, theirs = (getattr(each, name) @ each.text.T for each in (parts, whole))
+        assert torch.allclose(ours, theirs, atol=1e-3)

@@ -28,6 +28,7 @@ tracking_uri = "{mlflow}"
 storage.endpoint = "{endpoint}"
 spark.master = "{master}"
 spark.python = "{python}"
+spark.small_mb = 0  # the executors check and write every table; in the comparison, the driver does
 [spark.conf]
 "spark.driver.extraJavaOptions" = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
 "spark.executor.extraJavaOptions" = "{java}"

@@ -164,10 +164,10 @@ def test_stages_killed_before_and_after_their_commits_end_as_a_clean_run(clean, 
         (["score"], after_commit("recommendations")),
     ]
     for arguments, point in kills:
-        if point:
-            fresh.kill(*arguments, at=point)
-        else:
+        if not point:
             fresh.call(*arguments)
+        elif not (point.endswith("1.json") and any(fresh.root.glob(point))):
+            fresh.kill(*arguments, at=point)  # unless the last kill came too late for that commit
         halves = [name for name, rows in fresh.tables().items() if rows not in ([], expected[name])]
         assert halves == [], point
         if list(Snapshot.all(fresh.warehouse)):
@@ -314,7 +314,8 @@ def test_a_full_disk_is_named_and_loses_nothing(clean, fresh, small_disk):
     fails("ingest", fresh.dump)  # as delta-rs creates a table
     for table in tables.TABLES.values():
         fresh.warehouse.create(table)
-    fails("ingest", fresh.dump)  # as Spark writes to one
+    fails("ingest", fresh.dump)  # as it writes to one
+    fails("ingest", fresh.dump, "--set=spark.small_mb=0")  # as Spark does
     fresh.call("ingest", fresh.dump)
     fails("forget", USER)
     assert fresh.rows(tables.REVIEWS) == clean.rows(tables.REVIEWS)

@@ -35,6 +35,7 @@ def test_saved_classes_are_used_and_damaged_ones_passed_over(spark, tmp_path):
     jars = DELTA.jars()[0].parent
     (cache / jars.name).symlink_to(jars)
     environment = os.environ | {"XDG_CACHE_HOME": str(cache.parent), "WHYREC_HOME": str(tmp_path)}
+    environment["MLFLOW_TRACKING_URI"] = f"sqlite:///{tmp_path}/theirs.db"
 
     def run(*arguments):
         command = [sys.executable, "-m", *arguments]
@@ -53,9 +54,10 @@ def test_saved_classes_are_used_and_damaged_ones_passed_over(spark, tmp_path):
 
     assert "once" in run("whyrec.warm_up").stderr
     assert "once" not in run("whyrec.warm_up").stderr
+    assert not (tmp_path / "theirs.db").exists()
     assert is_shared("whole")
 
-    [archive] = cache.glob("classes-*/*.jsa")
+    [archive] = cache.glob("classes-*/*.aot")
     archive.unlink()
     archive.write_bytes(b"not an archive" * 1000)
     assert not is_shared("damaged")

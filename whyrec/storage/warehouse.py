@@ -73,17 +73,13 @@ class Warehouse:
             )
         return self.location(table)
 
-    def plain_files(
-        self, table: Table, version: int | None = None, **partition: str
-    ) -> list[str] | None:
-        """The Parquet files of a table or of one partition, if they can be read without the log.
-
-        They cannot once a user has turned on a feature such as deletion vectors.
-        """
+    def is_plain(self, table: Table, version: int | None = None) -> bool:
+        """Whether nobody has added columns of their own, or features such as deletion vectors."""
+        if not self.exists(table):
+            return True
         stored = self.open(table, version)
-        if stored.protocol().min_reader_version > 1 or tuple(partition) != table.partition:
-            return None
-        return stored.file_uris([(name, "=", value) for name, value in partition.items()] or None)
+        names = {each.name for each in stored.schema().fields}
+        return stored.protocol().min_writer_version <= 2 and names <= {*table.schema.names}
 
     @contextmanager
     def up_to_date(self, table: Table) -> Iterator[DeltaTable]:

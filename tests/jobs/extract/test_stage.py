@@ -5,7 +5,7 @@ import pytest
 from deltalake import write_deltalake
 
 from whyrec.jobs.extract.stage import extract
-from whyrec.jobs.runtime.spark_job import Checked
+from whyrec.jobs.runtime.spark_job import Checked, SparkJob
 from whyrec.jobs.shared import fingerprints
 from whyrec.jobs.text.mentions import find_mentions
 from whyrec.tables import DOCUMENTS, MENTIONS, REVIEWS
@@ -87,3 +87,12 @@ def test_a_crash_between_the_writes_is_repaired_whatever_the_reviews_do_next(job
     hold(job, FIRST)
     assert extract(job)["reviews read"] == 1
     assert_matches(job, FIRST)
+
+
+def test_with_nothing_new_it_starts_no_spark(job):
+    hold(job, FIRST)
+    extract(job)
+    again = SparkJob(job.settings)
+
+    assert not any(extract(again).values())
+    assert "spark" not in vars(again)

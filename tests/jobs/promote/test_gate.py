@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from tests.support import planted
-from whyrec.jobs.promote import wording
+from whyrec.jobs.promote import gate, wording
 from whyrec.jobs.promote.gate import Challenger, Champion, judge, unseen
 from whyrec.models.base import Config, Training
 from whyrec.models.baselines.bias import Bias, BiasConfig, tuned_biases
@@ -143,3 +143,10 @@ def test_few_rows_show_less_and_the_verdict_says_so(rows, rivals, words):
     judgement = verdict(Oracle(3), Oracle(0.1), rows=VALIDATION[:rows])
     assert [rival for _, rival in failures(judgement)] == rivals
     assert words in wording.verdict(judgement, True)
+
+
+def test_of_very_many_rows_it_judges_those_of_some_users(monkeypatch):
+    monkeypatch.setattr(gate, "MOST_ROWS", len(VALIDATION) // 3 + 1)
+    judgement = verdict(Oracle(0.25), Oracle(0.1, seed=1))
+    assert judgement.rows == pytest.approx(len(VALIDATION) / 3, rel=0.25)
+    assert failures(judgement) == [("rmse", "champion")]

@@ -1,9 +1,17 @@
+from datetime import date
+
 import pytest
 from deltalake import DeltaTable
+from pyspark import StorageLevel
 
 from whyrec.expectations.validation import SuiteFailedError
 from whyrec.jobs.runtime.spark_job import spark_schema
-from whyrec.tables import MENTIONS
+from whyrec.tables import MENTIONS, VOCABULARY
+
+
+@pytest.fixture(params=[192, 0], ids=["by the driver", "by the executors"])
+def job(make_job, request):
+    return make_job(f"spark.small_mb={request.param}")
 
 
 def mentions(spark, *rows):
@@ -36,3 +44,59 @@ def test_a_failed_suite_names_each_expectation_and_its_values(spark, job):
     assert "to_not_be_null (column=review_id): 1 of 4 rows" in message
     assert "'review_id': 'twice'" in message
     assert job.warehouse.version(MENTIONS) == 1
+
+
+def test_only_rows_below_the_bound_come_to_the_driver(spark, make_job):
+    """Spark would store these, which are all alike, in far less than they take in memory."""
+    job, one = make_job("spark.small_mb=1"), mentions(spark, ("a", 0, 1)).drop("position")
+    few, many = (spark.range(n).toDF("position").crossJoin(one) for n in (100, 30_000))
+
+    assert len(job.check(MENTIONS, few).copy) == 100
+    assert job.check(MENTIONS, many).copy is None
+    assert (
+        job.check(
+            MENTIONS, many.localCheckpoint(storageLevel=StorageLevel.DISK_ONLY), held=True
+        ).copy
+        is None
+    )
+
+
+def test_a_partition_is_replaced_alone_even_by_nothing_and_read_alone(spark, job):
+    def put(snapshot, *tokens):
+        rows = [(snapshot, date(2024, 1, 1), each, 1, False, 3, None) for each in tokens]
+        frame = spark.createDataFrame(rows, spark_schema(VOCABULARY))
+        job.check(VOCABULARY, frame).replace(snapshot=snapshot)
+
+    def held(*version, **partition):
+        rows = job.read(VOCABULARY, *version, **partition).select("snapshot", "token").collect()
+        return sorted(map(tuple, rows))
+
+    put("a", "pool", "spa")
+    put("b", "gym")
+    put("a", "bar")
+    put("b")
+
+    assert held(snapshot="a") == held() == [("a", "bar")]
+    assert held(snapshot="b") == []
+    assert held(2, snapshot="b") == [("b", "gym")]
+
+
+def test_a_workspace_may_be_named_like_a_pattern(spark, make_job, tmp_path):
+    job = make_job(home=tmp_path / "[a] {b,c} 100%* é")
+    job.check(MENTIONS, mentions(spark, ("a", 0, 1))).append()
+    assert job.read(MENTIONS).count() == 1
+
+
+@pytest.mark.parametrize(
+    "change", ["SET TBLPROPERTIES (delta.enableDeletionVectors = true)", "ADD COLUMN note STRING"]
+)
+def test_a_table_that_its_owner_has_altered_is_still_read_and_written(spark, make_job, change):
+    job = make_job()
+    name = f"delta.`{job.warehouse.location(MENTIONS)}`"
+    job.check(MENTIONS, mentions(spark, ("a", 0, 1), ("b", 0, 1))).append()
+    spark.sql(f"ALTER TABLE {name} {change}")
+    spark.sql(f"DELETE FROM {name} WHERE review_id = 'a'")
+
+    job.check(MENTIONS, mentions(spark, ("c", 0, 1))).append()
+
+    assert sorted(row.review_id for row in job.read(MENTIONS).collect()) == ["b", "c"]
