@@ -25,7 +25,7 @@ class ScoringInputs:
     def __init__(self, job: SparkJob, as_of: date, versions: dict[str, int]) -> None:
         self.job, self.as_of, self.versions = job, as_of, versions
         reviews, self.items, self.documents, self.mentions = read_inputs(job, versions)
-        self.reviews = materialise(current_reviews(reviews, self.items, as_of))
+        self.reviews = current_reviews(reviews, self.items, as_of)
 
     def refresh_profiles(self) -> None:
         settings, state = self.job.settings, State(self.job.warehouse)
@@ -47,6 +47,7 @@ class ScoringInputs:
     def _profiles(self) -> Checked:
         if (counted := self._from_snapshot()) is not None:
             return self.job.check(tables.ITEM_PROFILES, counted)
+        self.reviews = materialise(self.reviews)
         inputs = self.reviews, self.items, self.documents, self.mentions
         unreviewed = unreviewed_items(self.job, self.reviews)
         profiles = item_profiles(*inputs, unreviewed, self.job.settings.features.groups)

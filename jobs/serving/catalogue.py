@@ -100,9 +100,9 @@ class Catalogue:
             passing &= pc.equal(self.items["destination"], city).fill_null(False).to_numpy()
         return passing
 
-    def top(self, scores: np.ndarray, k: int) -> list[int]:
-        """The places of the best k finite scores, with one branch of a chain, within the caps."""
-        ranked = self._first_of_chains(_descending(scores, SHORTLIST + k))
+    def top(self, scores: np.ndarray, k: int, above: float = -np.inf) -> list[int]:
+        """The places of the best k scores, with one branch of a chain, within the caps."""
+        ranked = self._first_of_chains(_descending(scores, SHORTLIST + k, above))
         return list(islice(self.capped(islice(ranked, CAPPED_DEPTH * k)), k))
 
     def capped(self, places: Iterable[int]) -> Iterator[int]:
@@ -157,10 +157,10 @@ def _is_name(claim: Claim, name: str | None) -> bool:
     return any(f"{word} {claim.feature}" in (name or "").lower() for word in claim.opinions)
 
 
-def _descending(scores: np.ndarray, depth: int) -> Iterator[int]:
+def _descending(scores: np.ndarray, depth: int, above: float) -> Iterator[int]:
     """Earlier places win ties. Only a list that reaches past `depth` pays for sorting the rest."""
     cut = max(len(scores) - depth, 0)
     is_high = scores >= np.partition(scores, cut)[cut]
     for part in (is_high, ~is_high):
-        places = np.flatnonzero(part & np.isfinite(scores))
+        places = np.flatnonzero(part & (scores > above))
         yield from places[np.argsort(-scores[places], kind="stable")].tolist()

@@ -35,12 +35,14 @@ class Likeness:
         """For each place, the likeliest others and their scores, without its own chain."""
         chain, found = self.catalogue.chain, []
         sureness = 1 - 1 / (self.catalogue.items["reviews"].to_numpy().astype(np.float32) + 2)
+        worth = sureness * passing
         for start in range(0, len(places), ROWS_A_BLOCK):
             block = list(places[start : start + ROWS_A_BLOCK])
             for place, scores in zip(block, self.vectors[block] @ self.vectors.T, strict=True):
-                scores *= sureness
-                scores[~passing | (chain == chain[place]) | (scores <= 0)] = -np.inf
-                found.append({each: float(scores[each]) for each in self.catalogue.top(scores, k)})
+                scores *= worth
+                scores[chain == chain[place]] = 0
+                best = self.catalogue.top(scores, k, above=0)
+                found.append({each: float(scores[each]) for each in best})
         return found
 
     def similar(self, places: Sequence[int], k: int, passing: np.ndarray) -> list[pa.Table]:

@@ -39,7 +39,7 @@ class TrainingData:
         self._with_sentences = any(issubclass(each, PicksSentences) for each in model_types)
         self._with_text = self._with_sentences or any(each.reads_text for each in model_types)
         self._with_word_vectors = any(each.reads_word_vectors for each in model_types)
-        self.examples = self._read(tables.EXAMPLES)
+        self.examples = self._read(tables.EXAMPLES).combine_chunks()  # or each `take` would
         self.is_by_time = start_of_future(self.examples, after="validation") is not None
         self.before_test: Part = "validation" if self.is_by_time else "train"
         """The last part that a fit learns from, if it is to be measured on the test rows."""
@@ -60,6 +60,7 @@ class TrainingData:
             self._read(tables.SNAPSHOT_PROFILES, *UNLEARNT),
             sentences,
         )
+        pa.default_memory_pool().release_unused()  # PyTorch cannot reuse it
         if self._with_word_vectors:
             vectors = meanings(["", *data.catalog.vocabulary.tokens.names])
             data = replace(data, word_vectors=torch.from_numpy(vectors))

@@ -95,6 +95,7 @@ def _fit_and_measure(
             _evaluate(rows, last, data, model, "validation")
         if last == rows.before_test:
             _record_test(rows, data, model, labels)
+        del data  # before the next is built
     mlflow.log_metric("training_seconds", seconds)
     return fits[rows.before_test], fits["test"]
 

@@ -82,7 +82,8 @@ def featureless(reviews: pa.Table) -> pa.Table:
 
 def part(examples: pa.Table, split: str) -> pa.Table:
     """One split, in an order that does not depend on how Spark wrote it."""
-    return examples.filter(pc.field("split") == split).sort_by("review_id")
+    rows = pc.indices_nonzero(pc.equal(examples["split"], split).combine_chunks())
+    return examples.take(rows.take(pc.sort_indices(examples["review_id"].take(rows))))
 
 
 def _catalog(evidence: pa.Table, weights: pa.Table, count: int, vocabulary: Vocabulary) -> Catalog:

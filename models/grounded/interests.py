@@ -13,6 +13,8 @@ from whyrec.models.nn.top_k import top
 CANDIDATES = 64
 PEERS = 16
 """An item with few reviews borrows the features of this many that read like it."""
+LENDERS = 10_000
+"""Its peers are among this many items, those with the most mentions."""
 MEANING = 24
 BLOCK = 1024
 
@@ -40,9 +42,9 @@ class InterestSignals(Counted):
         self._count_items(reviews, reviews.item[review], feature, vectors.text)
 
         numbers = self.contexts.numbers(reviews.context)[review]
-        mention, column = numbers.nonzero(as_tuple=True)
-        self.by_context.count(numbers[mention, column], feature[mention])
-        self.keep(context_mentions=total(numbers[mention, column], 1.0, self.contexts.size))
+        is_told = numbers != UNKNOWN
+        self.by_context.count(numbers[is_told], feature[:, None].expand_as(numbers)[is_told])
+        self.keep(context_mentions=total(numbers[is_told], 1.0, self.contexts.size))
 
         is_signed = reviews.user[review] != UNKNOWN
         user, feature = reviews.user[review][is_signed], feature[is_signed]
@@ -66,8 +68,9 @@ class InterestSignals(Counted):
         praised = Sums()
         review, feature = known(reviews.praised)
         praised.count(reviews.item[review], feature)
+        lenders = times.sum(1).argsort(descending=True, stable=True)[:LENDERS].sort().values
         found = [
-            self._profiles(block, own.long(), times, text)
+            self._profiles(block, own, times, *_peers(block, lenders, text))
             for block in torch.arange(self.items).split(BLOCK)
         ]
         candidates, profile = map(torch.cat, zip(*found, strict=True))
@@ -77,14 +80,13 @@ class InterestSignals(Counted):
         )
 
     def _profiles(
-        self, block: Tensor, own: Tensor, times: Tensor, text: Tensor
+        self, block: Tensor, own: Tensor, times: Tensor, likeness: Tensor, peers: Tensor
     ) -> tuple[Tensor, Tensor]:
-        likeness = (text[block] @ text.T).scatter_(1, block[:, None], 0)
-        likeness, peers = top(likeness, PEERS)
         blank = torch.zeros(len(block), self.features)
-        counts = blank.scatter_add(1, own[block], times[block])
+        counts = blank.scatter_add(1, own[block].long(), times[block])
         lent = (times[peers] * likeness.clamp(min=0)[..., None] ** 2).flatten(1)
-        borrowed = normalize(blank.scatter_add(1, own[peers].flatten(1), lent) + 30 * self.share, 1)
+        borrowed = blank.scatter_add(1, own[peers].flatten(1).long(), lent)
+        borrowed = normalize(borrowed + 30 * self.share, 1)
         mentions = counts.sum(1, keepdim=True)
         chance = ((counts + 60 * borrowed) / (mentions + 60)).index_fill(
             1, block.new_zeros(1), 1e-12
@@ -113,3 +115,10 @@ class InterestSignals(Counted):
             lift.sum(2) - occasion,
         ]
         return feature, torch.cat([profile, torch.stack(signals, 2)], 2)
+
+
+def _peers(items: Tensor, lenders: Tensor, text: Tensor) -> tuple[Tensor, Tensor]:
+    """How alike each item's peers are to it, and which they are."""
+    likeness = (text[items] @ text[lenders].T).masked_fill_(items[:, None] == lenders, 0)
+    greatest, places = top(likeness, PEERS)
+    return greatest, lenders[places]

@@ -33,10 +33,10 @@ class Sums(Counted):
     sums: Tensor
 
     def count(self, left: Tensor, right: Tensor, *values: Tensor) -> None:
-        keys, group = key(left, right).unique(return_inverse=True)
-        columns = (torch.ones(len(group)), *values)
-        sums = torch.stack([total(group, each, len(keys)) for each in columns])
-        self.keep(keys=keys, sums=sums)
+        pairs = key(left, right)
+        keys, times = _distinct(pairs)
+        sums = (total(torch.searchsorted(keys, pairs), each, len(keys)) for each in values)
+        self.keep(keys=keys, sums=torch.stack([times, *sums]))
 
     def forward(self, left: Tensor, right: Tensor) -> Tensor:
         return looked_up(self.keys, self.sums, key(left, right))
@@ -90,10 +90,16 @@ def merged(row: Tensor, column: Tensor, values: Tensor) -> tuple[Tensor, Tensor,
     return keys >> 32, keys & 0xFFFFFFFF, total(group, values, len(keys))
 
 
-def counted(keys: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Each distinct pair once, in order, with its number. numpy sorts ten times as fast."""
-    distinct, times = map(torch.from_numpy, np.unique(keys.numpy(), return_counts=True))
-    return distinct >> 32, distinct & 0xFFFFFFFF, times.float()
+def counted(pairs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Each distinct pair of these keys once, in order, with its number."""
+    keys, times = _distinct(pairs)
+    return keys >> 32, keys & 0xFFFFFFFF, times
+
+
+def _distinct(keys: Tensor) -> tuple[Tensor, Tensor]:
+    """numpy sorts ten times as fast."""
+    distinct, times = np.unique(keys.numpy(), return_counts=True)
+    return torch.from_numpy(distinct), torch.from_numpy(times).float()
 
 
 def strongest(

@@ -141,7 +141,11 @@ class Warehouse:
         selected = ", ".join(f'"{name}"' for name in schema.names if name in held)
         query = f"SELECT {selected} FROM {view or table.name} WHERE {_condition(among)}"
         rows = QueryBuilder().register(table.name, stored).execute(query)
-        return conformed(pa.table(rows.read_all()), schema)
+        # Batch by batch, since the cast makes a copy.
+        parts = [
+            conformed(pa.table(each), schema) for each in pa.RecordBatchReader.from_stream(rows)
+        ]
+        return pa.concat_tables(parts) if parts else schema.empty_table()
 
     def append(self, table: Table, rows: pa.Table) -> None:
         with self.up_to_date(table) as stored:
