@@ -80,9 +80,10 @@ def has_bfloat16(device: torch.device) -> bool:
 
 
 def low_precision(device: torch.device, wanted: bool) -> torch.autocast:
-    is_kept = device.type == "cpu"  # a captured step must cast its weights anew at each replay
     is_on = wanted and has_bfloat16(device)
-    return torch.autocast(device.type, torch.bfloat16, is_on, cache_enabled=is_kept)
+    if device.type == "cuda":  # a captured step must cast its weights anew at each replay
+        return torch.autocast("cuda", torch.bfloat16, is_on, cache_enabled=False)
+    return torch.autocast("cpu", torch.bfloat16, is_on)
 
 
 def product(left: Tensor, right: Tensor) -> Tensor:

@@ -51,7 +51,7 @@ def extract(job: SparkJob) -> dict[str, int]:
             checked.append()
         if new or outdated:
             after = input_versions(job) | {REVIEWS.name: before[REVIEWS.name]}
-            State(job.warehouse).record(DOCUMENTS, extraction_basis(after))
+            State(job.warehouse).record(DOCUMENTS, extraction_basis(job, after))
         found = len(additions[0]) if additions else 0
         return dict(zip(counts, (new, found, outdated), strict=True))
 

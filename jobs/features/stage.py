@@ -1,7 +1,6 @@
 """The features stage: a snapshot's examples, feature weights, vocabulary and item profiles."""
 
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import date, datetime
 
@@ -72,8 +71,7 @@ def _make(job: SparkJob, snapshot: Snapshot, arrived_by: datetime | None) -> Non
     labels = {"snapshot": F.lit(snapshot.name), "as_of": F.lit(snapshot.as_of)}
     reviews = _with_splits(current, job.settings)
     inputs = current, items, documents, mentions, unreviewed, job.settings.features.groups
-    with ThreadPoolExecutor(1) as thread:  # while one half plans, the other's tasks run
-        profiles = thread.submit(lambda: materialise(item_profiles(*inputs).withColumns(labels)))
+    with job.meanwhile(lambda: materialise(item_profiles(*inputs).withColumns(labels))) as profiles:
         built = _build(job, labels, reviews, items, documents, mentions)
     built.append(job.check(tables.SNAPSHOT_PROFILES, profiles.result(), held=True))
     with replace(snapshot, content=content).writing(job.warehouse):

@@ -14,6 +14,7 @@ from whyrec.storage.snapshot import digest
 WRAPPER = Path(__file__).with_name("wrapper")
 LOGGING = Path(__file__).with_name("log4j2.properties")
 HUGE_PAGES = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+ENGLISH = "-Duser.language=en"  # in Turkish, the lower case of I is not i
 # Far above the defaults, at which the optimising compiler takes a third of the JVM's CPU in a short
 # command. Loops over rows run often enough to pass these.
 THRESHOLDS = {
@@ -62,7 +63,7 @@ def options() -> str:
             *([f"-XX:AOTCache={archive}"] if os.access(archive, os.R_OK) else []),
             # The cache then holds no machine code, so it is safe in an image for other CPUs.
             *("-XX:+UnlockDiagnosticVMOptions", "-XX:-AOTAdapterCaching"),
-            "-Duser.language=en",  # in Turkish, the lower case of I is not i
+            ENGLISH,
             "-Xlog:disable",  # its warnings would go to stdout, and spoil --json
             "-Xlog:all=warning,cds*=off,aot*=off:stderr",
             f"-Dlog4j2.configurationFile={LOGGING.as_uri()}",

@@ -88,7 +88,10 @@ def _one_machine() -> dict[str, str]:
 
 def _cluster(master: str) -> dict[str, str]:
     is_here = cluster.reach_master(master)
-    return (_loopback() if is_here else {}) | {"spark.archives": cluster.package_archive()}
+    return (_loopback() if is_here else {}) | {
+        "spark.archives": cluster.package_archive(),
+        "spark.executor.defaultJavaOptions": jvm.ENGLISH,
+    }
 
 
 def _loopback() -> dict[str, str]:

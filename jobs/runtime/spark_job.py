@@ -1,12 +1,17 @@
 """A stage's Spark session, through which it reads tables and writes rows that pass their suite."""
 
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
 from typing import Any
+from uuid import uuid4
 
 import pyarrow as pa
 from delta import DeltaTable
+from py4j.protocol import Py4JJavaError
 from pyspark import StorageLevel
 from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
 from pyspark.sql import functions as F
@@ -36,9 +41,8 @@ class SparkJob:
         self.warehouse.create(table)
         if not (self.warehouse.is_plain(table, version) and tuple(partition) == table.partition):
             return self._replayed(table, version, partition)
-        among = [(name, "=", value) for name, value in partition.items()]
         # delta-rs lists the files in milliseconds, where Spark takes a second to replay the log.
-        if not (files := self.warehouse.open(table, version).file_uris(among or None)):
+        if not (files := self.warehouse.files(table, version, **partition)):
             return self.empty(table)
         reader = self.spark.read.schema(spark_schema(table)).option("__globPaths__", False)
         return reader.parquet(*files).withColumns({k: F.lit(v) for k, v in partition.items()})
@@ -57,6 +61,24 @@ class SparkJob:
 
     def delta(self, table: Table) -> DeltaTable:
         return DeltaTable.forPath(self.spark, self.warehouse.create(table))
+
+    @contextmanager
+    def meanwhile[Result](self, work: Callable[[], Result]) -> Iterator[Future[Result]]:
+        """Runs `work` beside the block, so that the tasks of one run while the other plans."""
+        context, tag = self.spark.sparkContext, str(uuid4())
+
+        def tagged() -> Result:
+            context.addJobTag(tag)
+            return work()
+
+        with ThreadPoolExecutor(1) as thread:
+            future = thread.submit(tagged)
+            try:
+                yield future
+            except BaseException:
+                while wait([future], timeout=0.1).not_done:
+                    context.cancelJobsWithTag(tag)
+                raise
 
     def check(self, table: Table, rows: DataFrame, held: bool = False) -> Checked:
         """Run the suite. A stage that writes several tables checks them all before any write.
@@ -120,7 +142,10 @@ def materialise(rows: DataFrame) -> DataFrame:
 def _bytes_held(rows: DataFrame) -> float:
     """The size of what `rows` select from. Spark's plans know it of all but materialised rows."""
     context = rows.sparkSession.sparkContext._jsc.sc()
-    context.listenerBus().waitUntilEmpty()
+    try:
+        context.listenerBus().waitUntilEmpty()
+    except Py4JJavaError:  # it gives up on a busy machine, where the sizes may be stale
+        return inf
     stored = {each.id(): each for each in context.getRDDStorageInfo()}
 
     def size(leaf: Any) -> float:

@@ -21,7 +21,7 @@ from whyrec.tables import ITEM_PROFILES, RECOMMENDATIONS, SIMILAR_ITEMS, conform
 if TYPE_CHECKING:  # it imports MLflow
     from whyrec.storage.registry import Version
 
-HELD_BYTES = 1 << 28
+HELD_BYTES, BULK_ITEMS = 1 << 28, 200_000
 
 
 class Shelf(Questions):
@@ -29,13 +29,13 @@ class Shelf(Questions):
         self, warehouse: Warehouse, version: int, rules: Rules, in_bulk: bool = False
     ) -> None:
         self.warehouse, self.version = warehouse, version
-        self.in_bulk = in_bulk
-        """Whether most items will come up, so that all their quotes are best read at once."""
         self._read = partial(warehouse.read, ITEM_PROFILES, version=version)
         if not len(cutoffs := self._read(["as_of"])):
             raise WhyrecError("Nothing has been scored yet. Run `whyrec score` first.")
         self.as_of: date = cutoffs["as_of"][0].as_py()
         self._held: dict[str, pa.Table] = {}
+        self.in_bulk = in_bulk and len(cutoffs) <= BULK_ITEMS
+        """Whether most items will come up, and are few enough to read all their quotes at once."""
         super().__init__(Catalogue(self._read, rules))
 
     @classmethod

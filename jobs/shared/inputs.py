@@ -14,8 +14,10 @@ from whyrec.storage.locks import lock
 from whyrec.storage.state import Basis, State
 
 INPUTS = (tables.REVIEWS, tables.ITEMS, tables.DOCUMENTS, tables.MENTIONS)
+EXTRACTION = (tables.REVIEWS, tables.DOCUMENTS, tables.MENTIONS)
 UNREVIEWED_FOR_EACH = 3
-BROADCAST_IDS = 2_000_000
+ROOM_A_REVIEW = 1200
+"""Bytes of Spark's storage memory: several times what a broadcast takes, as there are several."""
 
 
 def input_versions(job: SparkJob) -> dict[str, int]:
@@ -33,14 +35,26 @@ def read_inputs(job: SparkJob, versions: dict[str, int]) -> list[DataFrame]:
     return frames
 
 
-def extraction_basis(versions: dict[str, int]) -> Basis:
-    read = {name: version for name, version in versions.items() if name != tables.ITEMS.name}
-    return {"code": fingerprints.extraction(), "versions": read}
+def extraction_basis(job: SparkJob, versions: dict[str, int]) -> Basis:
+    """A table that is deleted and made again has another id, but may reach the same version."""
+    held = filter(job.warehouse.exists, EXTRACTION)
+    return {
+        "code": fingerprints.extraction(),
+        "ids": [job.warehouse.open(table).metadata().id for table in held],
+        "versions": {table.name: versions[table.name] for table in EXTRACTION},
+    }
 
 
 def is_extracted(job: SparkJob, versions: dict[str, int]) -> bool:
-    """Whether `extract` left the tables at these versions, which spares a look at every text."""
-    return State(job.warehouse).is_made_from(tables.DOCUMENTS, extraction_basis(versions))
+    """Whether these versions hold what `extract` left, which spares a look at every text."""
+    left = State(job.warehouse).basis(tables.DOCUMENTS) or {}
+    if not (then := left.get("versions")) or left != extraction_basis(job, then):
+        return False
+    return all(
+        then[table.name] <= versions[table.name]
+        and job.warehouse.is_unchanged(table, then[table.name])
+        for table in EXTRACTION
+    )
 
 
 def unread(reviews: DataFrame, documents: DataFrame) -> DataFrame:
@@ -95,7 +109,9 @@ def _with_destination(context: Column, city: Column) -> Column:
 
 def near(reviews: DataFrame) -> DataFrame:
     """For a join with text, which is costly to shuffle: a few short columns go to each task."""
-    return F.broadcast(reviews) if reviews.count() <= BROADCAST_IDS else reviews
+    machines = reviews.sparkSession.sparkContext._jsc.sc().statusTracker().getExecutorInfos()
+    room = min((each.totalOnHeapStorageMemory() for each in machines), default=0)
+    return F.broadcast(reviews) if reviews.count() * ROOM_A_REVIEW <= room else reviews
 
 
 def in_groups(rows: DataFrame) -> DataFrame:

@@ -76,8 +76,8 @@ def _rows(lists: pa.ListArray) -> tuple[np.ndarray, pa.Array]:
 
 def _places(row: np.ndarray, rows: int) -> np.ndarray:
     """Each entry's place in its row. Rows ascend."""
-    starts: np.ndarray = np.searchsorted(row, np.arange(rows))[row]
-    return np.arange(len(row)) - starts
+    places: np.ndarray = np.arange(len(row)) - np.searchsorted(row, np.arange(rows))[row]
+    return places
 
 
 def _lists(

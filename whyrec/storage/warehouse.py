@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Self
+from urllib.parse import unquote
 
 import pyarrow as pa
 from deltalake import DeltaTable, Field, QueryBuilder, Schema, WriterProperties, write_deltalake
@@ -74,12 +75,25 @@ class Warehouse:
         return self.location(table)
 
     def is_plain(self, table: Table, version: int | None = None) -> bool:
-        """Whether nobody has added columns of their own, or features such as deletion vectors."""
+        """Whether nobody has added columns, partitions, or features such as deletion vectors."""
         if not self.exists(table):
             return True
         stored = self.open(table, version)
         names = {each.name for each in stored.schema().fields}
-        return stored.protocol().min_writer_version <= 2 and names <= {*table.schema.names}
+        return (
+            stored.protocol().min_writer_version <= 2
+            and names <= {*table.schema.names}
+            and stored.metadata().partition_columns == list(table.partition)
+        )
+
+    def files(self, table: Table, version: int | None = None, **partition: str) -> list[str]:
+        """The locations of the Parquet files of a table, or of one of its partitions."""
+        added = pa.table(self.open(table, version).get_add_actions(flatten=True))
+        return [
+            f"{self.location(table)}/{unquote(row['path'])}"
+            for row in added.to_pylist()
+            if all(row[f"partition.{name}"] == value for name, value in partition.items())
+        ]
 
     @contextmanager
     def up_to_date(self, table: Table) -> Iterator[DeltaTable]:

@@ -1,3 +1,4 @@
+import shutil
 from datetime import UTC, datetime
 
 import pyarrow as pa
@@ -96,3 +97,13 @@ def test_with_nothing_new_it_starts_no_spark(job):
 
     assert not any(extract(again).values())
     assert "spark" not in vars(again)
+
+
+def test_a_table_that_is_made_again_is_read_again(job):
+    hold(job, FIRST)
+    extract(job)
+    shutil.rmtree(job.warehouse.location(REVIEWS))
+    hold(job, corrected := {"a": (None, "The bed was comfortable.")})
+
+    assert extract(job)["reviews read"] == 1
+    assert_matches(job, corrected)

@@ -1,7 +1,7 @@
 from datetime import date
 
 import pytest
-from deltalake import DeltaTable
+from deltalake import DeltaTable, write_deltalake
 from pyspark import StorageLevel
 
 from whyrec.expectations.validation import SuiteFailedError
@@ -82,7 +82,7 @@ def test_a_partition_is_replaced_alone_even_by_nothing_and_read_alone(spark, job
 
 
 def test_a_workspace_may_be_named_like_a_pattern(spark, make_job, tmp_path):
-    job = make_job(home=tmp_path / "[a] {b,c} 100%* é")
+    job = make_job(home=tmp_path / "{b,c} 100%20* é?")
     job.check(MENTIONS, mentions(spark, ("a", 0, 1))).append()
     assert job.read(MENTIONS).count() == 1
 
@@ -100,3 +100,17 @@ def test_a_table_that_its_owner_has_altered_is_still_read_and_written(spark, mak
     job.check(MENTIONS, mentions(spark, ("c", 0, 1))).append()
 
     assert sorted(row.review_id for row in job.read(MENTIONS).collect()) == ["b", "c"]
+
+
+def test_a_table_that_its_owner_has_partitioned_is_read_whole(spark, make_job):
+    job = make_job()
+    rows = mentions(spark, ("a", 0, 1), ("b", 0, -1)).toArrow()
+    write_deltalake(job.warehouse.location(MENTIONS), rows, partition_by="polarity")
+    assert sorted(row.polarity for row in job.read(MENTIONS).collect()) == [-1, 1]
+
+
+def test_a_failure_ends_the_work_beside_it(spark, make_job):
+    slow = spark.range(10**9).selectExpr("bit_xor(xxhash64(id))")
+    with pytest.raises(KeyboardInterrupt), make_job().meanwhile(slow.collect) as work:
+        raise KeyboardInterrupt
+    assert "cancelled" in str(work.exception())
