@@ -13,8 +13,6 @@ from whyrec.models.nn.top_k import top
 CANDIDATES = 64
 PEERS = 16
 """An item with few reviews borrows the features of this many that read like it."""
-LENDERS = 10_000
-"""Its peers are among this many items, those with the most mentions."""
 MEANING = 24
 BLOCK = 1024
 
@@ -68,9 +66,8 @@ class InterestSignals(Counted):
         praised = Sums()
         review, feature = known(reviews.praised)
         praised.count(reviews.item[review], feature)
-        lenders = times.sum(1).argsort(descending=True, stable=True)[:LENDERS].sort().values
         found = [
-            self._profiles(block, own, times, *_peers(block, lenders, text))
+            self._profiles(block, own, times, *_peers(block, text))
             for block in torch.arange(self.items).split(BLOCK)
         ]
         candidates, profile = map(torch.cat, zip(*found, strict=True))
@@ -117,8 +114,6 @@ class InterestSignals(Counted):
         return feature, torch.cat([profile, torch.stack(signals, 2)], 2)
 
 
-def _peers(items: Tensor, lenders: Tensor, text: Tensor) -> tuple[Tensor, Tensor]:
+def _peers(items: Tensor, text: Tensor) -> tuple[Tensor, Tensor]:
     """How alike each item's peers are to it, and which they are."""
-    likeness = (text[items] @ text[lenders].T).masked_fill_(items[:, None] == lenders, 0)
-    greatest, places = top(likeness, PEERS)
-    return greatest, lenders[places]
+    return top((text[items] @ text.T).scatter_(1, items[:, None], 0), PEERS)

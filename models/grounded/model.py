@@ -200,20 +200,11 @@ class Grounded(Retrieves, Rates, NamesFeatures):
 
 
 def _enough(fresh: Iterator[Taught], earlier: list[Taught]) -> list[Taught]:
-    """The earlier fit's if they are enough, or else the latest period's before them.
-
-    A tiny catalogue that has since grown needs them all anew.
-    """
-    if _rows(earlier) >= ENOUGH_ROWS:
-        return earlier
+    """The latest period's, and then the earlier fit's, unless a tiny catalogue has since grown."""
     taught = [next(fresh)]
     rest = iter(earlier) if earlier and earlier[0].shapes == taught[0].shapes else fresh
-    while len(taught) < LESSONS and _rows(taught) < ENOUGH_ROWS:
+    while len(taught) < LESSONS and sum(len(each.ratings[0]) for each in taught) < ENOUGH_ROWS:
         if (following := next(rest, None)) is None:
             break
         taught.append(following)
     return taught
-
-
-def _rows(taught: list[Taught]) -> int:
-    return sum(len(each.ratings[0]) for each in taught)

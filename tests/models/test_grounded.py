@@ -15,7 +15,6 @@ from tests.support import planted
 from whyrec import tables
 from whyrec.models import zoo
 from whyrec.models.base import Training
-from whyrec.models.grounded import model as grounded
 from whyrec.models.grounded import tallies, vectors
 from whyrec.models.grounded.model import GroundedConfig
 from whyrec.models.grounded.ranking import KINSHIP, _History
@@ -145,17 +144,6 @@ def test_a_refit_learns_only_the_latest_period_anew():
     assert len(periods) == 1
     assert len(again.taught) == len(earlier) == 8
     assert list(map(id, again.taught[1:])) == list(map(id, earlier[:-1]))
-
-
-def test_a_refit_needs_no_new_lesson_where_the_earlier_ones_are_enough(monkeypatch):
-    monkeypatch.setattr(grounded, "ENOUGH_ROWS", 200)
-    earlier = fit(replace(DATA, train=DATA.train[:1000]))
-    taught = earlier.taught
-
-    refit = zoo.fit("grounded", GroundedConfig(dim=8), DATA, Training(), like=earlier)
-
-    assert refit.taught is taught
-    assert refit.ranking.reviews.sum() == len(DATA.train)
 
 
 def test_the_quick_score_is_its_plain_definition(model):
