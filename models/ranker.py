@@ -121,9 +121,8 @@ class Ranker:
 
     def _kept(self, users: Sequence[str], row: Tensor, place: Tensor, k: int) -> Tensor:
         """Which entries of ordered lists stay."""
-        kept = self._would_please(self.model.catalog.users.encode(users), row, place).nonzero()[
-            :, 0
-        ]
+        user = self.model.catalog.users.encode(users)
+        kept = self._would_please(user, row, place).nonzero()[:, 0]
         branches = row[kept] * len(self.items) + self._chains[place[kept]]
         kept = kept[torch.from_numpy(np.sort(np.unique(branches, return_index=True)[1]))]
         if self.within_caps and len(kept):

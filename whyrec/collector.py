@@ -5,6 +5,6 @@ import gc
 
 
 def collect_seldom() -> None:
-    """At its default pace, it takes a fifth of the time of imports and of work on many rows."""
+    """At its default pace, it slows imports, and work that makes an object for each row."""
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)  # or the last collection would visit every module's objects

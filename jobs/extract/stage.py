@@ -36,17 +36,12 @@ def extract(job: SparkJob) -> dict[str, int]:
             return counts
         reviews = fingerprinted(job.read(REVIEWS, before[REVIEWS.name]))
         changes = materialise(_changes(reviews, job.read(DOCUMENTS)))
-        ((new, outdated),) = changes.agg(
-            F.count_if("is_new"), F.count_if(~F.col("is_new"))
-        ).collect()
-        additions = _read(
-            job, reviews.join(near(changes.where("is_new")), "review_id", "semi"), new
-        )
+        due, stale = changes.where("is_new"), changes.where("NOT is_new")
+        new, outdated = changes.selectExpr("count_if(is_new)", "count_if(NOT is_new)").collect()[0]
+        additions = _read(job, reviews.join(near(due), "review_id", "semi"), new)
         if outdated:
-            _delete(job, DOCUMENTS, changes.where("NOT is_new"))
-        if job.warehouse.version(MENTIONS):
-            unvouched = job.read(MENTIONS).select("review_id").distinct()
-            _delete(job, MENTIONS, unvouched.join(job.read(DOCUMENTS), "review_id", "anti"))
+            _delete(job, DOCUMENTS, stale)
+        _delete_unvouched(job)
         for checked in additions:
             checked.append()
         if new or outdated:
@@ -79,6 +74,12 @@ def _read(job: SparkJob, reviews: DataFrame, count: int) -> list[Checked]:
         job.check(MENTIONS, _mention_rows(read), held=True),
         job.check(DOCUMENTS, read.withColumn("tokens", tokens), held=True),
     ]
+
+
+def _delete_unvouched(job: SparkJob) -> None:
+    if job.warehouse.version(MENTIONS):
+        mentioned = job.read(MENTIONS).select("review_id").distinct()
+        _delete(job, MENTIONS, mentioned.join(job.read(DOCUMENTS), "review_id", "anti"))
 
 
 def _mention_rows(read: DataFrame) -> DataFrame:

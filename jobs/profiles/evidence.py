@@ -14,7 +14,7 @@ SHORTEST, LONGEST = 30, 120
 """The lengths, in characters, that cost a sentence nothing."""
 CLEAR = 0.3
 """A rare opinion is this sure only if nothing casts doubt on it."""
-# These two read lower case, which is twice as fast as to ignore case.
+# These two read lower case, so that they need not ignore case.
 _HEDGED = re.compile(
     r"\b(?:but|though|although|however|if|would|could|should|wish|hop(?:e|ed|ing)|heard|said|"
     r"other|than|used to|usually|except|while|expect\w*|look(?:ed|s))\b"

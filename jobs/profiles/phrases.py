@@ -16,7 +16,7 @@ def placed(reviews: DataFrame) -> DataFrame:
 def phrase_counts(reviews: DataFrame, items: DataFrame, mentions: DataFrame) -> DataFrame:
     """For each feature, phrase, opinion and polarity: its mentions, and how many stand where.
 
-    `reviews` are `placed`.
+    `own` counts those that repeat their item's name or city. `reviews` are `placed`.
     """
     feature, phrase = F.col("feature"), F.col("phrase")
     is_own = phrase.rlike(r"^\p{Lu}") & F.arrays_overlap(_words(phrase), "own_words")
@@ -49,5 +49,4 @@ def _follows(word: str) -> str:
 
 
 def _words(text: Column) -> Column:
-    """`own` counts the mentions that only repeat these of their item's name or city."""
     return F.regexp_extract_all(F.lower(text), F.lit(r"\p{L}{2,}"), 0)

@@ -60,12 +60,12 @@ class Usage:
     _topics: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     def topics(self, feature: str) -> tuple[str, ...]:
+        """What a mention counts for: "miso ramen" for ramen too, but "ice cream" not for cream."""
         if (found := self._topics.get(feature)) is None:
             found = self._topics[feature] = self._find_topics(feature)
         return found
 
     def _find_topics(self, feature: str) -> tuple[str, ...]:
-        """What a mention counts for: "miso ramen" for ramen too, but "ice cream" not for cream."""
         if feature in self.groups:
             return (self.groups[feature],)
         if not PAIRING.isdisjoint(words := feature.split()):

@@ -1,4 +1,4 @@
-"""Groups of rows in a Spark worker. To have Spark collect each into a list is far slower."""
+"""Groups of rows in a Spark worker, which Spark then need not collect into lists."""
 
 from collections.abc import Iterable, Iterator
 

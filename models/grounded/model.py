@@ -178,8 +178,8 @@ class Grounded(Retrieves, Rates, NamesFeatures):
         allowed = allowed & self.is_known
         quick, best, signals = self.ranking(audience, allowed, self.config.candidates)
         has_history = audience.row.bincount(minlength=len(audience))[:, None] > 0
-        tolls = self.toll[best] * has_history  # visitors get the best
-        blended = self.ranking_blend(signals) - tolls
+        toll = self.toll[best] * has_history  # visitors get the best
+        blended = self.ranking_blend(signals) - toll
         return quick, best, blended.where(allowed.gather(1, best), -torch.inf)
 
     @property

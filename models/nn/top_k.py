@@ -27,7 +27,7 @@ def top(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
 def top_of_groups(group: Tensor, values: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """Each group's k greatest entries in order, and their places in it. Earlier ones win ties."""
     bits = (values.float() + 0.0).view(torch.int32).long()
-    ascending = bits.where(bits >= 0, -(bits & 0x7FFFFFFF))  # integers sort twice as fast
+    ascending = bits.where(bits >= 0, -(bits & 0x7FFFFFFF))  # so that one sort does for both
     keys, order = ((group.long() << 32) - ascending + (1 << 31)).sort(stable=True)
     group = keys >> 32
     place = places_within(group)
